@@ -3,7 +3,6 @@
 
 #[cfg(unix)]
 mod coding_agent;
-mod compat;
 mod layers;
 mod manual;
 mod nats;

@@ -1,5 +1,6 @@
 //! The manual's examples are all compiled, and its links all lead somewhere.
 
+mod json_store;
 mod tutorial;
 
 use std::fs;

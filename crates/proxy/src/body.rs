@@ -71,6 +71,7 @@ fn decompress(decoder: impl Read, limit: usize) -> Option<Bytes> {
 }
 
 fn too_large(limit: usize) -> Failure {
-    let reason = format!("the request is over the limit of {limit} bytes; raise max_request_bytes");
+    let reason =
+        format!("the request is over the limit of {limit} bytes; raise --max-request-bytes");
     Failure::new(StatusCode::PAYLOAD_TOO_LARGE, reason)
 }

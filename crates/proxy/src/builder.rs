@@ -5,6 +5,7 @@ use foldback_store::robot::MemoryStore;
 
 use crate::guard::Guard;
 use crate::proxy::Shared;
+use crate::route::BaseUrls;
 use crate::session::{Pool, Records};
 use crate::upstream::Upstream;
 use crate::{Policy, Proxy, StateStore};
@@ -13,7 +14,7 @@ use crate::{Policy, Proxy, StateStore};
 #[must_use]
 pub struct ProxyBuilder {
     policy: Policy,
-    base_url: Option<String>,
+    base_urls: BaseUrls,
     store: Arc<dyn StateStore>,
     keep_for: Duration,
     idle_timeout: Duration,
@@ -40,7 +41,7 @@ impl ProxyBuilder {
     pub(crate) fn new(policy: Policy) -> Self {
         Self {
             policy,
-            base_url: None,
+            base_urls: BaseUrls::default(),
             store: Arc::new(MemoryStore::new()),
             keep_for: Duration::from_secs(7 * 24 * 3_600),
             idle_timeout: Duration::from_secs(600),
@@ -49,10 +50,24 @@ impl ProxyBuilder {
         }
     }
 
-    /// Sends `/v1/X` to `base_url/X`. Without this, each request goes to OpenAI or to Anthropic,
-    /// whichever it is written for.
+    /// Sends `/v1/X` to `base_url/X`, in each protocol that has no base URL of its own. With
+    /// neither, a request goes to OpenAI or to Anthropic, whichever it is written for.
+    ///
+    /// A request with Anthropic's own key is refused, unless this is Anthropic or this machine.
     pub fn base_url(mut self, base_url: impl Into<String>) -> Self {
-        self.base_url = Some(base_url.into());
+        self.base_urls.any = Some(base_url.into());
+        self
+    }
+
+    /// Where requests in OpenAI's two protocols go, with the version, as in `https://HOST/v1`.
+    pub fn openai_base_url(mut self, base_url: impl Into<String>) -> Self {
+        self.base_urls.openai = Some(base_url.into());
+        self
+    }
+
+    /// Where requests in Anthropic's protocol go, with the version, as in `https://HOST/v1`.
+    pub fn anthropic_base_url(mut self, base_url: impl Into<String>) -> Self {
+        self.base_urls.anthropic = Some(base_url.into());
         self
     }
 
@@ -97,7 +112,7 @@ impl ProxyBuilder {
         self.policy.token_budget().ok_or(ProxyError::NoBudget)?;
         let guard = Guard::new(self.hosts);
         Ok(Proxy(Arc::new(Shared {
-            upstream: Upstream::new(self.base_url.as_deref(), self.idle_timeout, guard.via())?,
+            upstream: Upstream::new(self.base_urls, self.idle_timeout, guard.via())?,
             guard,
             our_tools: self.policy.recall_specs().iter().map(|it| it.name().to_owned()).collect(),
             pool: Pool::new(self.policy),

@@ -2,12 +2,14 @@
 
 mod body;
 mod builder;
+mod credential;
 mod exchange;
 mod failure;
 mod guard;
 mod outlet;
 mod proxy;
 mod reply;
+mod route;
 mod session;
 mod totals;
 mod upstream;

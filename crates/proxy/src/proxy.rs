@@ -7,16 +7,16 @@ use axum::Router;
 use axum::extract::{Request, State};
 use axum::http::Method;
 use axum::response::{IntoResponse, Response};
-use foldback_provider::Protocol;
 
-use crate::exchange::{Exchange, Purpose};
+use crate::credential::User;
+use crate::exchange::Exchange;
 use crate::failure::Failure;
 use crate::guard::Guard;
 use crate::reply::OurTools;
 use crate::session::{Pool, Records};
 use crate::totals::Tally;
 use crate::upstream::{self, Upstream};
-use crate::{Policy, ProxyBuilder, Totals, body, outlet};
+use crate::{Policy, ProxyBuilder, Totals, body, outlet, route};
 
 /// Stands between agents and their provider, and folds each request that passes. A clone is a
 /// handle on the same proxy.
@@ -59,13 +59,13 @@ impl fmt::Debug for Proxy {
 }
 
 async fn serve(State(shared): State<Arc<Shared>>, request: Request) -> Response {
-    route(Arc::clone(&shared), request).await.unwrap_or_else(|failure| {
+    dispatch(Arc::clone(&shared), request).await.unwrap_or_else(|failure| {
         shared.tally.failed(&failure);
         failure.into_response()
     })
 }
 
-async fn route(shared: Arc<Shared>, request: Request) -> Result<Response, Failure> {
+async fn dispatch(shared: Arc<Shared>, request: Request) -> Result<Response, Failure> {
     let (head, body) = request.into_parts();
     if let Some(refusal) = Guard::websocket(&head) {
         return Ok(refusal.into_response());
@@ -73,23 +73,14 @@ async fn route(shared: Arc<Shared>, request: Request) -> Result<Response, Failur
     shared.guard.check(&head)?;
     let target = shared.upstream.target(&head)?;
     let Some((protocol, purpose)) =
-        folded_route(head.uri.path()).filter(|_| head.method == Method::POST)
+        route::folded(head.uri.path()).filter(|_| head.method == Method::POST)
     else {
         return Ok(upstream::pass_on(shared.upstream.stream(target, body).await?));
     };
     let received = body::read(&head.headers, body, shared.max_request_bytes).await?;
+    let user = User::of(&head);
     Ok(outlet::respond(|outlet| {
-        Exchange { shared, protocol, purpose, target, outlet }.run(received)
+        Exchange { shared, user, protocol, purpose, target, outlet }.run(received)
     })
     .await)
-}
-
-/// The protocol of a path whose requests hold a history. Only its end counts, since hosts such as
-/// Azure put the model's name before that.
-fn folded_route(path: &str) -> Option<(Protocol, Purpose)> {
-    // OpenAI's threads have `messages` too, which are not Anthropic's.
-    let path = Some(path.trim_end_matches('/')).filter(|path| !path.contains("/threads/"))?;
-    let counting = ["/count_tokens", "/input_tokens"].iter().find_map(|end| path.strip_suffix(end));
-    let protocol = Protocol::ALL.iter().find(|it| counting.unwrap_or(path).ends_with(it.path()))?;
-    Some((*protocol, if counting.is_some() { Purpose::Count } else { Purpose::Reply }))
 }

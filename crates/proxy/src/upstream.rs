@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
+use axum::http::{HeaderMap, HeaderValue, Method, header};
 use axum::response::Response;
 use bytes::Bytes;
-use foldback_provider::Protocol;
 use reqwest::Url;
 
 use crate::ProxyError;
 use crate::failure::Failure;
+use crate::route::{BaseUrls, Routes, is_loopback};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -32,9 +32,10 @@ const HOP_BY_HOP: &[&str] = &[
 ];
 
 pub(crate) struct Upstream {
-    client: reqwest::Client,
-    openai: Url,
-    anthropic: Url,
+    routes: Routes,
+    remote: reqwest::Client,
+    /// For this machine. It never goes through an HTTP proxy.
+    local: reqwest::Client,
     via: HeaderValue,
 }
 
@@ -48,53 +49,33 @@ pub(crate) struct Target {
 
 impl Upstream {
     pub(crate) fn new(
-        base: Option<&str>,
+        base_urls: BaseUrls,
         idle_timeout: Duration,
         via: &str,
     ) -> Result<Self, ProxyError> {
-        let url_for = |protocol: Protocol| {
-            let url = Url::parse(base.unwrap_or(protocol.default_base_url()).trim()).ok();
-            url.filter(|url| matches!(url.scheme(), "http" | "https")).ok_or(ProxyError::BaseUrl)
-        };
-        let (openai, anthropic) = (url_for(Protocol::OpenAiChat)?, url_for(Protocol::Anthropic)?);
-        let mut client = reqwest::Client::builder()
-            .connect_timeout(CONNECT_TIMEOUT)
-            .read_timeout(idle_timeout)
-            .redirect(reqwest::redirect::Policy::none());
-        if matches!(openai.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
-            client = client.no_proxy();
-            if openai.scheme() == "http" {
-                // A local server must work on a system that has no certificates.
+        let routes = Routes::new(base_urls)?;
+        let unusable = |error: &dyn std::error::Error| ProxyError::Client(error.to_string());
+        let client = |is_local: bool| {
+            let mut client = reqwest::Client::builder()
+                .connect_timeout(CONNECT_TIMEOUT)
+                .read_timeout(idle_timeout)
+                .redirect(reqwest::redirect::Policy::none());
+            if is_local {
+                client = client.no_proxy();
+            }
+            let needs_tls = |url: &&Url| is_loopback(url) == is_local && url.scheme() == "https";
+            if !routes.urls().iter().any(needs_tls) {
+                // A server without TLS must work on a system that has no certificates.
                 client = client.tls_certs_only([]);
             }
-        }
-        let unusable = |error: &dyn std::error::Error| ProxyError::Client(error.to_string());
-        let client = client.build().map_err(|error| unusable(&error))?;
-        Ok(Self { client, openai, anthropic, via: via.parse().map_err(|error| unusable(&error))? })
+            client.build().map_err(|error| unusable(&error))
+        };
+        let (remote, local) = (client(false)?, client(true)?);
+        Ok(Self { routes, remote, local, via: via.parse().map_err(|error| unusable(&error))? })
     }
 
-    /// Only the path and the query come from the request, so it cannot choose another server.
     pub(crate) fn target(&self, head: &Parts) -> Result<Target, Failure> {
-        let path = head.uri.path();
-        let is_anthropic =
-            path.starts_with("/v1/messages") || head.headers.contains_key("anthropic-version");
-        let base = if is_anthropic { &self.anthropic } else { &self.openai };
-        let base_path = base.path().trim_end_matches('/');
-        let (root, rest) = match path.strip_prefix("/v1").filter(|rest| rest.starts_with('/')) {
-            Some(rest) => (base_path, rest),
-            None => (base_path.strip_suffix("/v1").unwrap_or(base_path), path),
-        };
-        let mut url = base.clone();
-        url.set_path(&format!("{root}{rest}"));
-        if !url.path().starts_with(&format!("{root}/")) {
-            return Err(Failure::new(
-                StatusCode::BAD_REQUEST,
-                "the path leads out of the base URL",
-            ));
-        }
-        let queries: Vec<_> = base.query().into_iter().chain(head.uri.query()).collect();
-        url.set_query(Some(queries.join("&")).filter(|query| !query.is_empty()).as_deref());
-
+        let url = self.routes.address(head)?;
         let mut headers = end_to_end(head.headers.clone());
         headers.append(header::VIA, self.via.clone());
         Ok(Target { method: head.method.clone(), url, headers })
@@ -125,7 +106,8 @@ impl Upstream {
         target: Target,
         body: Option<reqwest::Body>,
     ) -> Result<reqwest::Response, Failure> {
-        let mut request = self.client.request(target.method, target.url).headers(target.headers);
+        let client = if is_loopback(&target.url) { &self.local } else { &self.remote };
+        let mut request = client.request(target.method, target.url).headers(target.headers);
         if let Some(body) = body {
             request = request.body(body);
         }

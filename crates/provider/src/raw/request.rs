@@ -84,6 +84,16 @@ impl<'a> RawRequest<'a> {
         self.member_or_null(key).filter(|json| *json != "null")
     }
 
+    /// The body that it came in.
+    pub fn body(&self) -> &'a str {
+        self.body
+    }
+
+    /// The text of its system prompt, if that stands apart from the history.
+    pub fn system(&self) -> String {
+        super::item::instructions(self.format().system_key().and_then(|key| self.json(key)))
+    }
+
     /// The items of its history.
     pub fn items(&self) -> &[RawItem<'a>] {
         &self.items

@@ -18,10 +18,12 @@ use foldback_store::robot::StoreError;
 use tokio::runtime::{Handle, RuntimeFlavor};
 
 use crate::body::Received;
+use crate::credential::User;
 use crate::failure::Failure;
 use crate::outlet::Outlet;
 use crate::proxy::Shared;
 use crate::reply::{self, OurTools, Relay};
+use crate::route::Purpose;
 use crate::session::Session;
 use crate::upstream::{self, Target};
 use ask::{Asked, Question};
@@ -31,15 +33,9 @@ use listen::Heard;
 /// Reading more new bytes than this takes long enough to hold other requests up.
 const HEAVY_BYTES: usize = 64 << 10;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Purpose {
-    Reply,
-    /// To learn the size of a request. It is folded in the same way, but nothing is stored.
-    Count,
-}
-
 pub(crate) struct Exchange {
     pub(crate) shared: Arc<Shared>,
+    pub(crate) user: User,
     pub(crate) protocol: Protocol,
     pub(crate) purpose: Purpose,
     pub(crate) target: Target,
@@ -62,7 +58,7 @@ impl Exchange {
         let ending =
             match received.plain.as_ref().map(|body| RawRequest::parse(self.protocol, body)) {
                 Some(Ok(request)) => {
-                    let (mut session, new_bytes) = shared.pool.take(&request);
+                    let (mut session, new_bytes) = shared.pool.take(self.user, &request);
                     let is_heavy = new_bytes > HEAVY_BYTES;
                     let ending =
                         self.converse(request, &received, &mut session, &mut relay, is_heavy).await;

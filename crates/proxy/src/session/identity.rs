@@ -6,15 +6,20 @@
 use std::ops::Range;
 
 use foldback_provider::Protocol;
-use foldback_provider::raw::{Gist, RawItem};
+use foldback_provider::raw::{Gist, RawItem, RawRequest};
 use foldback_provider::schema::{AssistantMessage, Part};
 use serde_json::Value;
 use sha2::{Digest as _, Sha256};
 
+use crate::credential::User;
+
 pub(super) type Digest = [u8; 32];
 
 pub(super) struct Identity {
-    pub(super) protocol: Protocol,
+    user: User,
+    protocol: Protocol,
+    /// A hash of the user, the protocol and the system prompt, which the first point builds on.
+    start: Digest,
     /// The hash of each item's bytes.
     hashes: Vec<u64>,
     points: Vec<Point>,
@@ -32,8 +37,12 @@ pub(super) struct Point {
 }
 
 impl Identity {
-    pub(super) fn new(protocol: Protocol) -> Self {
-        Self { protocol, hashes: Vec::new(), points: Vec::new() }
+    pub(super) fn new(user: User, protocol: Protocol) -> Self {
+        Self { user, protocol, start: user.0, hashes: Vec::new(), points: Vec::new() }
+    }
+
+    pub(super) fn is_of(&self, user: User, protocol: Protocol) -> bool {
+        (self.user, self.protocol) == (user, protocol)
     }
 
     pub(super) fn points(&self) -> &[Point] {
@@ -51,8 +60,13 @@ impl Identity {
     }
 
     /// Moves on to the history of `items`. Returns how many points it did not need to read again.
-    pub(super) fn update(&mut self, items: &[RawItem<'_>]) -> usize {
-        let shared = self.shared_with(items);
+    pub(super) fn update(&mut self, request: &RawRequest<'_>) -> usize {
+        let items = request.items();
+        let mut start = Chain(Sha256::new_with_prefix(self.user.0));
+        start.add(self.protocol.as_str(), &request.system());
+        let start = start.finish();
+        let shared = if start == self.start { self.shared_with(items) } else { 0 };
+        self.start = start;
         self.hashes = items.iter().map(RawItem::hash).collect();
         // A reply at the end of what is shared may have gained items.
         let is_final = |point: &Point| point.items.end + usize::from(point.is_reply) <= shared;
@@ -63,10 +77,8 @@ impl Identity {
         let mut rest =
             items[start..].iter().map(|item| item.gist(protocol)).zip(start..).peekable();
         while let Some((gist, index)) = rest.next() {
-            let mut hash = Chain::after(self.points.last(), protocol);
+            let mut hash = self.chain();
             match gist {
-                // Some system prompts hold today's date, and no record quotes one.
-                Gist::Fixed(_) if self.points.is_empty() => continue,
                 Gist::Fixed(text) => hash.add("fixed", &text),
                 Gist::Input(inputs) => {
                     for (call_id, content) in inputs {
@@ -94,18 +106,17 @@ impl Identity {
 
     /// The key that `reply` will have when the client sends it back.
     pub(super) fn key_of_next(&self, reply: &AssistantMessage) -> Digest {
-        Chain::after(self.points.last(), self.protocol).reply(reply, 0..0).key
+        self.chain().reply(reply, 0..0).key
+    }
+
+    fn chain(&self) -> Chain {
+        Chain(Sha256::new_with_prefix(self.points.last().map_or(self.start, |point| point.whole)))
     }
 }
 
 struct Chain(Sha256);
 
 impl Chain {
-    fn after(point: Option<&Point>, protocol: Protocol) -> Self {
-        let before = point.map_or(protocol.as_str().as_bytes(), |point| &point.whole);
-        Self(Sha256::new_with_prefix(before))
-    }
-
     /// The length goes in too, so that no two lists of texts hash alike.
     fn add(&mut self, kind: &str, text: &str) {
         self.0.update(kind);

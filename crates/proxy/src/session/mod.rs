@@ -20,6 +20,7 @@ use foldback_provider::{Protocol, RequestFolder, RequestState};
 use foldback_store::robot::StoreError;
 
 use crate::Policy;
+use crate::credential::User;
 use identity::{Digest, Identity};
 pub(crate) use pool::Pool;
 use records::Record;
@@ -32,7 +33,7 @@ pub(crate) type Replacement = (Range<usize>, Arc<[RawItem<'static>]>);
 pub(crate) struct Session {
     pub(crate) folder: RequestFolder,
     identity: Identity,
-    /// The size of its latest request.
+    /// About how much memory it takes.
     bytes: usize,
     /// How many of the history's points the store has been asked about, and since when.
     loaded: (usize, Instant),
@@ -45,10 +46,10 @@ pub(crate) struct Session {
 }
 
 impl Session {
-    fn new(protocol: Protocol, policy: Policy) -> Self {
+    fn new(user: User, protocol: Protocol, policy: Policy) -> Self {
         Self {
             folder: RequestFolder::new(protocol, policy),
-            identity: Identity::new(protocol),
+            identity: Identity::new(user, protocol),
             bytes: 0,
             loaded: (0, Instant::now()),
             rounds: HashMap::new(),
@@ -59,7 +60,7 @@ impl Session {
 
     /// Reads what is new in the client's history.
     pub(crate) fn read(&mut self, request: &RawRequest<'_>) {
-        let unchanged = self.identity.update(request.items());
+        let unchanged = self.identity.update(request);
         self.loaded.0 = self.loaded.0.min(unchanged);
         let points = self.identity.points();
         if self.state.as_ref().is_some_and(|(key, _)| !points.iter().rev().any(|it| it.key == *key))

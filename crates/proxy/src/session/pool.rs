@@ -7,11 +7,16 @@ use foldback_provider::raw::RawRequest;
 
 use super::Session;
 use crate::Policy;
+use crate::credential::User;
 
 /// Past either limit, the session that has waited longest is dropped. Its next request is then read
 /// whole, which costs time and changes nothing.
 const MAX_SESSIONS: usize = 2_048;
 const MAX_BYTES: usize = 512 << 20;
+/// How many times its text a parsed schema takes.
+const TOOLS_SWELL: usize = 48;
+/// What an item of a history takes in memory, besides its text.
+const BYTES_PER_ITEM: usize = 1_024;
 
 pub(crate) struct Pool {
     policy: Policy,
@@ -26,24 +31,24 @@ impl Pool {
 
     /// The session that has read the most of this history, or a new one. Returns it with the size
     /// of the items that are new to it.
-    pub(crate) fn take(&self, request: &RawRequest<'_>) -> (Session, usize) {
+    pub(crate) fn take(&self, user: User, request: &RawRequest<'_>) -> (Session, usize) {
         let (protocol, items) = (request.protocol(), request.items());
         let mut idle = self.idle();
         let candidates = idle.iter().enumerate().filter_map(|(index, session)| {
             let shared = session.identity.shared_with(items);
             // One that shares no more than an opening belongs to another conversation.
             let is_same =
-                session.identity.protocol == protocol && shared * 2 > session.identity.len();
+                session.identity.is_of(user, protocol) && shared * 2 > session.identity.len();
             is_same.then_some((shared, index))
         });
         let found =
             candidates.max().and_then(|(shared, index)| Some((idle.remove(index)?, shared)));
         drop(idle);
         let (mut session, shared) =
-            found.unwrap_or_else(|| (Session::new(protocol, self.policy.clone()), 0));
-        let bytes_from = |start: usize| items[start..].iter().map(|item| item.json().len()).sum();
-        session.bytes = bytes_from(0);
-        (session, bytes_from(shared))
+            found.unwrap_or_else(|| (Session::new(user, protocol, self.policy.clone()), 0));
+        let tools = request.member("tools").map_or(0, str::len);
+        session.bytes = request.body().len() + tools * TOOLS_SWELL + items.len() * BYTES_PER_ITEM;
+        (session, items[shared..].iter().map(|item| item.json().len()).sum())
     }
 
     pub(crate) fn put_back(&self, session: Session) {

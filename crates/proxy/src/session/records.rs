@@ -13,7 +13,7 @@ use super::identity::Digest;
 use crate::StateStore;
 
 /// Sets our keys apart from others in the store. A record of another form would need a new one.
-const PREFIX: &[u8] = b"proxy/1/";
+const PREFIX: &[u8] = b"proxy/2/";
 
 pub(crate) struct Records {
     store: Arc<dyn StateStore>,

@@ -11,6 +11,11 @@ pub(crate) struct Agent {
     pub(crate) protocol: Protocol,
     pub(crate) streams: bool,
     pub(crate) items: Vec<Value>,
+    pub(crate) key: String,
+    /// The account of its ChatGPT login.
+    pub(crate) account: Option<&'static str>,
+    /// Members of each request, in place of the usual ones.
+    pub(crate) fields: Value,
 }
 
 #[derive(Debug, Default)]
@@ -52,6 +57,9 @@ impl Agent {
             protocol,
             streams,
             items: vec![json!({"role": "user", "content": "Read the book."})],
+            key: "sk-secret".into(),
+            account: None,
+            fields: json!({}),
         }
     }
 
@@ -67,12 +75,17 @@ impl Agent {
             Protocol::OpenAiResponses => ("input", json!({"type": "function", "name": "read"})),
             _ => ("messages", json!({"name": "read", "input_schema": {"type": "object"}})),
         };
-        json!({"model": "claude-opus-5-5", "stream": self.streams, "tools": [tool], key: self.items})
+        let mut body = json!({"model": "claude-opus-5-5", "stream": self.streams, "tools": [tool], key: self.items});
+        body.as_object_mut().unwrap().extend(self.fields.as_object().unwrap().clone());
+        body
     }
 
     pub(crate) async fn post(&self, url: &str) -> reqwest::Response {
-        let request = http().post(format!("{url}{}", self.protocol.path()));
-        request.bearer_auth("sk-secret").body(self.body().to_string()).send().await.unwrap()
+        let mut request = http().post(format!("{url}{}", self.protocol.path()));
+        if let Some(account) = self.account {
+            request = request.header("chatgpt-account-id", account);
+        }
+        request.bearer_auth(&self.key).body(self.body().to_string()).send().await.unwrap()
     }
 
     /// Gets the next reply and adds it to the history, with `output` as the result of each call.

@@ -126,7 +126,7 @@ async fn after_an_overflow_inside_a_stream_the_next_request_is_folded_further() 
 }
 
 #[tokio::test]
-async fn a_lowered_budget_that_the_system_prompt_outgrows_is_forgotten() {
+async fn a_lowered_budget_that_the_tools_outgrow_is_forgotten() {
     let overflow = json!({"code": "context_length_exceeded"});
     let refusal = Answer::Refuse(StatusCode::BAD_REQUEST, overflow);
     let answers = [refusal, Say::text("Yes.").into(), Say::text("Yes.").into()];
@@ -135,7 +135,7 @@ async fn a_lowered_budget_that_the_system_prompt_outgrows_is_forgotten() {
     let mut agent = Agent::new(Protocol::OpenAiChat, false);
     agent.say(&"A long story. ".repeat(400));
     agent.step(&url, "").await;
-    agent.items.insert(0, json!({"role": "system", "content": "A rule. ".repeat(1_000)}));
+    agent.fields["tools"] = json!([{"name": "read", "description": "A rule. ".repeat(1_000)}]);
     agent.say("More.");
     agent.step(&url, "").await;
 
@@ -153,14 +153,14 @@ async fn a_request_that_cannot_fit_gets_the_last_good_fold_and_the_rest_as_it_ca
         agent.say("More.");
     }
     agent.step(&url, "").await;
-    agent.items.insert(0, json!({"role": "system", "content": "A rule. ".repeat(4_000)}));
+    agent.fields["tools"] = json!([{"name": "read", "description": "A rule. ".repeat(4_000)}]);
     agent.say("More.");
     agent.step(&url, "").await;
 
     let log = provider.log();
     let [folded, later] = [0, 1].map(|index| history(&log.bodies[index]));
     assert!(log.raw[0].len() < agent.body().to_string().len() / 4);
-    assert_eq!(later, [&agent.items[..1], folded, &agent.items[82..84]].concat());
+    assert_eq!(later, [folded, &agent.items[81..83]].concat());
     assert!(proxy.totals().problems.keys().any(|it| it.starts_with("a request was not folded")));
 }
 
@@ -221,7 +221,7 @@ async fn a_lowered_budget_is_kept_only_if_it_helped_and_only_for_its_model() {
     let mut other_model = agent.body();
     other_model["model"] = "claude-opus-6-6".into();
     let request = crate::http().post(format!("{url}/chat/completions"));
-    request.body(other_model.to_string()).send().await.unwrap();
+    request.bearer_auth(&agent.key).body(other_model.to_string()).send().await.unwrap();
 
     let sizes: Vec<_> = provider.log().raw.iter().map(String::len).collect();
     let (whole, lowered) = (sizes[0], sizes[1]);

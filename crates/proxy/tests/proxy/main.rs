@@ -8,6 +8,7 @@ mod provider;
 mod rounds;
 mod speech;
 mod streams;
+mod users;
 
 use std::sync::Arc;
 

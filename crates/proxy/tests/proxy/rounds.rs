@@ -269,7 +269,14 @@ async fn counting_tokens_folds_the_same_way() {
     }
     let counted = provider.log().raw.len();
     let count = crate::http().post(format!("{url}/messages/count_tokens?beta=true"));
-    count.body(agent.body().to_string()).send().await.unwrap().error_for_status().unwrap();
+    count
+        .bearer_auth(&agent.key)
+        .body(agent.body().to_string())
+        .send()
+        .await
+        .unwrap()
+        .error_for_status()
+        .unwrap();
     agent.post(&url).await;
     let log = provider.log();
     assert_eq!((&log.raw[counted], proxy.totals().requests), (&log.raw[counted + 1], 26));

@@ -1,13 +1,14 @@
 //! Lines from the user, with editing and history on a terminal.
 
 use std::io::{self, IsTerminal};
-use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result};
+use rustyline::config::Configurer;
 use rustyline::error::ReadlineError;
 use rustyline::{Behavior, Config, DefaultEditor};
 
+use crate::history::History;
 use crate::input::InputLimit;
 use crate::signals::Signals;
 use crate::terminal_mode::TerminalMode;
@@ -27,13 +28,13 @@ pub(crate) enum Typed {
 pub(crate) struct Editor {
     /// Absent if the lines come from a pipe.
     terminal: Option<Arc<Mutex<DefaultEditor>>>,
-    history: Option<PathBuf>,
+    history: Option<History>,
     pub(crate) limit: InputLimit,
 }
 
 impl Editor {
     /// An editor that recalls the lines in `history`, and adds to them.
-    pub(crate) fn new(history: Option<PathBuf>) -> Result<Self> {
+    pub(crate) fn new(history: Option<History>) -> Result<Self> {
         let limit = InputLimit::default();
         if !io::stdin().is_terminal() {
             return Ok(Self { terminal: None, history: None, limit });
@@ -43,9 +44,9 @@ impl Editor {
             .history_ignore_space(true)
             .max_history_size(HISTORY_LINES)?;
         let mut editor = DefaultEditor::with_config(config.build())?;
-        if let Some(history) = &history {
-            // There is none the first time.
-            let _ = editor.load_history(history);
+        for file in history.iter().flat_map(History::files) {
+            // A file that cannot be read only makes the history shorter.
+            let _ = editor.load_history(&file);
         }
         Ok(Self { terminal: Some(Arc::new(Mutex::new(editor))), history, limit })
     }
@@ -63,7 +64,7 @@ impl Editor {
         let mode = self.is_terminal().then(TerminalMode::save);
         let (terminal, history, limit) = (self.terminal.clone(), self.history.clone(), self.limit);
         let mut reading = tokio::task::spawn_blocking(move || match terminal {
-            Some(editor) => typed_line(&editor, prompt, history.as_deref()),
+            Some(editor) => typed_line(&editor, prompt, history.as_ref()),
             None => Ok(limit.read_line()?.map_or(Typed::End, Typed::Line)),
         });
         loop {
@@ -85,7 +86,7 @@ impl Editor {
 fn typed_line(
     editor: &Mutex<DefaultEditor>,
     prompt: &str,
-    history: Option<&Path>,
+    history: Option<&History>,
 ) -> Result<Typed> {
     let mut editor = editor.lock().unwrap_or_else(PoisonError::into_inner);
     let line = match editor.readline(prompt) {
@@ -95,7 +96,7 @@ fn typed_line(
     };
     if let (Ok(true), Some(history)) = (editor.add_history_entry(&line), history) {
         // A history that cannot be saved is no reason to lose the line.
-        let _ = editor.append_history(history);
+        let _ = history.add(&line, editor.config_mut());
     }
     Ok(Typed::Line(line))
 }

@@ -5,6 +5,7 @@ mod command;
 mod diagnostics;
 mod editor;
 mod exit;
+mod history;
 mod input;
 mod options;
 mod out_file;

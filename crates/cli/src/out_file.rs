@@ -37,8 +37,9 @@ impl OutFile {
         Ok(())
     }
 
+    /// Only its owner can read it, since it holds a conversation's text.
     pub(crate) fn create(path: &Path) -> Result<Self> {
-        let file = File::create(path).with_context(|| cannot_write(path))?;
+        let file = create_private(path).with_context(|| cannot_write(path))?;
         Ok(Self { path: path.to_owned(), file })
     }
 
@@ -49,6 +50,29 @@ impl OutFile {
             written => written.with_context(|| cannot_write(&self.path)),
         }
     }
+}
+
+#[cfg(unix)]
+fn create_private(path: &Path) -> io::Result<File> {
+    use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+
+    let file = File::options().write(true).create(true).truncate(false).mode(0o600).open(path)?;
+    let metadata = file.metadata()?;
+    // A file that was already there has kept its mode. A pipe or a device is left as it is.
+    if metadata.is_file() {
+        if metadata.permissions().mode() & 0o077 != 0 {
+            file.set_permissions(PermissionsExt::from_mode(0o600)).map_err(|error| {
+                io::Error::other(format!("it cannot be made private to you: {error}"))
+            })?;
+        }
+        file.set_len(0)?;
+    }
+    Ok(file)
+}
+
+#[cfg(not(unix))]
+fn create_private(path: &Path) -> io::Result<File> {
+    File::create(path)
 }
 
 /// Where writing to `path` leads, whether or not a file is there yet.

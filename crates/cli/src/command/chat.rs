@@ -9,9 +9,10 @@ use foldback::schema::{Content, Message, Part};
 use super::{new_name, not_empty};
 use crate::agent::{self, Agent, Report};
 use crate::editor::{Editor, Typed};
-use crate::exit::{self, Exit};
+use crate::exit::{self, Exit, usage};
+use crate::history::History;
 use crate::screen::Screen;
-use crate::settings::{Settings, make_data_folder};
+use crate::settings::Settings;
 use crate::show;
 use crate::terminal::{self, Palette, counted, one_line};
 
@@ -36,12 +37,12 @@ pub(super) struct Args {
 
 pub(super) async fn execute(args: &Args, settings: &Settings, screen: &Screen) -> Result<()> {
     let name = args.conversation.clone().unwrap_or_else(|| new_name("chat"));
-    let history = io::stdin().is_terminal().then(make_data_folder).and_then(Result::ok);
-    let mut editor = Editor::new(history.map(|folder| folder.join("history")))?;
-    editor.limit = args.agent.input_limit(settings)?;
     let files = args.attach.files(&args.agent, settings)?;
     let streams = io::stdout().is_terminal();
     let agent = Agent::start(&args.agent, &name, streams, settings, screen).await?;
+    let history = io::stdin().is_terminal().then(|| History::open(&agent.id));
+    let mut editor = Editor::new(history.and_then(Result::ok))?;
+    editor.limit = args.agent.input_limit(settings)?;
     let mut chat = Chat { agent, editor, files, screen };
     let ended = chat.converse().await;
     chat.agent.close().await;
@@ -131,9 +132,12 @@ impl Chat<'_> {
             }
             "/undo" => return self.undo().await,
             "/resume" => self.agent.resume(|_| Ok(Vec::new())).await?,
-            other if other.strip_prefix('/').is_some_and(is_word) => {
+            "/help" => {
                 self.screen.notice(HELP);
                 return Ok(());
+            }
+            other if other.strip_prefix('/').is_some_and(is_word) => {
+                return Err(usage(format!("{other} is not a command, and was not sent.\n{HELP}")));
             }
             message => {
                 let message = self.files.drain(..).fold(Content::from(message), Content::with);

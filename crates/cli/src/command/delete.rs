@@ -2,6 +2,7 @@
 
 use anyhow::{Result, ensure};
 
+use crate::history::History;
 use crate::options::Storage;
 use crate::screen::Screen;
 use crate::settings::Settings;
@@ -22,9 +23,11 @@ pub(super) async fn execute(args: &Args, settings: &Settings, screen: &Screen) -
     let mut failures = Vec::new();
     for name in &args.names {
         let id = args.storage.id(name, settings)?;
-        match conversations.delete(&id).await {
+        // Lines can be typed into a conversation that is never stored, so they go in any case.
+        let forgotten = History::delete(&id);
+        match conversations.delete(&id).await.map_err(Into::into).and(forgotten) {
             Ok(()) => screen.aside(&format!("Deleted {id}.")),
-            Err(error) => failures.push(error.to_string()),
+            Err(error) => failures.push(format!("{error:#}")),
         }
     }
     ensure!(failures.is_empty(), failures.join("; "));

@@ -126,3 +126,30 @@ fn a_refused_argument_is_not_obeyed_by_the_terminal() {
     terminal.wait_for("unexpected argument", "exit code 2");
     assert!(!terminal.tmux(&["display", "-p", "#{pane_title}"]).contains("owned"));
 }
+
+#[test]
+#[ignore = "needs tmux"]
+fn delete_takes_a_conversations_typed_lines_and_leaves_the_others() {
+    let model = Model::new(|_| say("Noted."));
+    let user = User::of(&model);
+    let script = r#""$0" chat -c secret; "$0" chat -c other; "$0" delete secret; "$0" chat -c new"#;
+    let terminal = Terminal::of_script(&user, script);
+    terminal.wait_for("in conversation secret", ">");
+    terminal.press(&["The code is 4111-0042.", "Enter"]);
+    terminal.wait_for("Noted.", ">");
+    terminal.press(&["C-d"]);
+    terminal.wait_for("in conversation other", ">");
+    terminal.press(&["Up"]);
+    terminal.wait_for("", "> The code is");
+    terminal.press(&["C-u", "/help", "Enter"]);
+    terminal.wait_for("/undo", ">");
+    let data =
+        if cfg!(target_os = "macos") { "Library/Application Support" } else { ".local/share" };
+    user.write(&format!("{data}/foldback/history"), "#V2\nThe code is 4111-0042.\n");
+    terminal.press(&["C-d"]);
+    terminal.wait_for("in conversation new", ">");
+    terminal.press(&["Up", "Up"]);
+    terminal.wait_for("", "> /help");
+    let holders = user.program("grep").args(["-rlF", "4111-0042", data]).output().unwrap();
+    assert_eq!(String::from_utf8(holders.stdout).unwrap(), "");
+}

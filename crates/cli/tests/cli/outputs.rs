@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::Read;
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{PermissionsExt, symlink};
 
 use serde_json::json;
 
@@ -89,6 +89,22 @@ fn an_earlier_output_is_replaced_and_a_bad_place_is_named() {
         assert_has(&write("-").failed(2), &["/dev/stdout"]);
     }
     assert!(!user.path("-").exists());
+}
+
+#[test]
+fn an_output_is_private_even_if_it_replaces_a_public_file() {
+    let user = user();
+    let mode = || fs::metadata(user.path("out")).unwrap().permissions().mode() & 0o777;
+    for writer in WRITERS {
+        user.run(&[writer, &["out"]].concat()).quiet();
+        assert_eq!(mode(), 0o600);
+        let size = user.lines("out").concat().len();
+        user.write("out", "x".repeat(2 * size));
+        fs::set_permissions(user.path("out"), PermissionsExt::from_mode(0o666)).unwrap();
+        user.run(&[writer, &["out"]].concat()).quiet();
+        assert_eq!((mode(), user.lines("out").concat().len()), (0o600, size));
+        fs::remove_file(user.path("out")).unwrap();
+    }
 }
 
 #[test]

@@ -1,11 +1,11 @@
-//! Standard input that is not a terminal: reading it within a limit, and noticing it unread.
+//! Standard input that is not a terminal: reading it within a limit, and telling whether any is coming.
 
 use std::io::{self, BufRead, IsTerminal, Read};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use indicatif::BinaryBytes;
 
-use crate::screen::Screen;
 use crate::text;
 
 /// The most bytes in one message from standard input.
@@ -24,7 +24,7 @@ impl InputLimit {
         let read = || {
             let mut bytes = Vec::new();
             self.check(io::stdin().take(self.0.saturating_add(1)).read_to_end(&mut bytes)?)?;
-            anyhow::Ok(text::decode(&bytes)?.trim_end().to_owned())
+            anyhow::Ok(text::decode(&bytes)?.into_owned())
         };
         read().context("standard input")
     }
@@ -50,23 +50,47 @@ impl InputLimit {
     }
 }
 
-/// Warns if standard input holds something, and says whether it did.
-///
-/// It neither reads nor waits: the input may stay open for ever, or belong to a shell's loop.
-pub(crate) fn warn_if_unread(screen: &Screen, cure: &str) -> bool {
-    let is_unread = !io::stdin().is_terminal() && has_bytes();
-    if is_unread {
-        screen.warning(&format!("standard input is not sent to the model; {cure}"));
-    }
-    is_unread
+/// Whether standard input has something to read, or has ended, within `time`. It reads nothing.
+#[cfg(unix)]
+pub(crate) fn begins_within(time: Duration) -> bool {
+    use std::os::fd::AsFd;
+
+    use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+
+    let timeout = PollTimeout::try_from(time).unwrap_or(PollTimeout::MAX);
+    poll(&mut [PollFd::new(io::stdin().as_fd(), PollFlags::POLLIN)], timeout) != Ok(0)
 }
 
+/// Whether a pipe or a file on standard input holds bytes that were not read.
 #[cfg(unix)]
-fn has_bytes() -> bool {
-    rustix::io::ioctl_fionread(io::stdin()).is_ok_and(|bytes| bytes > 0)
+pub(crate) fn is_waiting() -> bool {
+    !io::stdin().is_terminal()
+        && rustix::io::ioctl_fionread(io::stdin()).is_ok_and(|bytes| bytes > 0)
+}
+
+/// Whether someone at a shell typed this command after a `|`, and so means its input however slow.
+///
+/// Such a shell gives each pipeline a process group, which its first command leads. A command that
+/// a script or a program starts is in its parent's group, or leads one of its own.
+#[cfg(unix)]
+pub(crate) fn is_typed_pipeline() -> bool {
+    use nix::unistd::{getpgid, getpgrp, getpid, getppid};
+
+    let group = getpgrp();
+    io::stderr().is_terminal() && group != getpid() && getpgid(Some(getppid())) != Ok(group)
 }
 
 #[cfg(not(unix))]
-fn has_bytes() -> bool {
+pub(crate) fn begins_within(_: Duration) -> bool {
+    true
+}
+
+#[cfg(not(unix))]
+pub(crate) fn is_waiting() -> bool {
+    false
+}
+
+#[cfg(not(unix))]
+pub(crate) fn is_typed_pipeline() -> bool {
     false
 }

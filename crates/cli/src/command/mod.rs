@@ -6,6 +6,7 @@ mod export;
 mod fork;
 mod import;
 mod list;
+mod message;
 mod next_prompt;
 mod resume;
 mod run;
@@ -32,7 +33,8 @@ Examples:
   foldback chat --conversation notes --mcp 'mcp-server-filesystem ./notes'
 
 An option that is not given, such as --base-url, comes from its variable (FOLDBACK_BASE_URL), and
-then from foldback.toml (base-url). Keys come from OPENAI_API_KEY and ANTHROPIC_API_KEY.";
+then from foldback.toml (base-url). Those of serve are FOLDBACK_SERVE_BASE_URL and so on, and its
+table [serve]. Keys come from OPENAI_API_KEY and ANTHROPIC_API_KEY.";
 
 /// An LLM agent that keeps everything it did, and shows the model only what it needs
 #[derive(Debug, Parser)]

@@ -37,7 +37,9 @@ pub(super) async fn execute(args: &Args, settings: &Settings, screen: &Screen) -
     {
         return Err(usage("--approve and --deny name the same calls; give each its own ids"));
     }
-    input::warn_if_unread(screen, "decide calls with --approve or --deny");
+    if input::is_waiting() {
+        screen.warning("resume takes no standard input; decide calls with --approve or --deny");
+    }
     let streams = args.output.streams();
     let mut agent = Agent::start(&args.agent, &args.name, streams, settings, screen).await?;
     let report = agent.resume(|pending| args.decisions(pending)).await;

@@ -6,21 +6,16 @@ use anyhow::Result;
 use foldback::Request;
 use foldback::schema::Content;
 
-use super::{new_name, not_empty};
+use super::{message, new_name, not_empty};
 use crate::agent::{self, Agent, Report};
-use crate::exit::usage;
-use crate::input;
 use crate::screen::Screen;
 use crate::settings::Settings;
 
 #[derive(Debug, clap::Args)]
 #[group(skip)]
 pub(super) struct Args {
-    /// The message, or - to read it from standard input
-    prompt: String,
-    /// Add standard input to the message, after the prompt
-    #[arg(long)]
-    stdin: bool,
+    #[command(flatten)]
+    message: message::Args,
     #[command(flatten)]
     attach: agent::Attach,
     /// Continue this conversation, or start it [default: a new one]
@@ -37,10 +32,9 @@ pub(super) struct Args {
 
 pub(super) async fn execute(args: &Args, settings: &Settings, screen: &Screen) -> Result<()> {
     let files = args.attach.files(&args.agent, settings)?;
-    let message = Content::from(args.message(settings)?);
-    let mut request = Request::new(files.into_iter().fold(message, Content::with));
-    let warn = || input::warn_if_unread(screen, "pass --stdin to add it to the prompt");
-    let warned = warn();
+    let mut message = args.message.read(args.agent.input_limit(settings)?, screen)?;
+    let text = Content::from(std::mem::take(&mut message.text));
+    let mut request = Request::new(files.into_iter().fold(text, Content::with));
     if let Some(key) = &args.request_key {
         request = request.with_key(key);
     }
@@ -51,27 +45,12 @@ pub(super) async fn execute(args: &Args, settings: &Settings, screen: &Screen) -
         Agent::start(&args.agent, &name, args.output.streams(), settings, screen).await?;
     let ended =
         agent.say(request).await.and_then(|report| args.output.print(report, &agent, screen));
-    // A slow program may have written only while the turn ran.
-    if !warned {
-        warn();
-    }
+    let ended = ended.and_then(|()| message.check_nothing_came_late());
     if ended.is_ok() && args.conversation.is_none() {
         screen.aside(&format!("kept; see its steps with `{}`", agent.command("show")));
     }
     agent.close().await;
     ended
-}
-
-impl Args {
-    fn message(&self, settings: &Settings) -> Result<String> {
-        let piped = || self.agent.input_limit(settings)?.read_all();
-        let message = match self.prompt.as_str() {
-            "-" => piped()?,
-            prompt if self.stdin => format!("{prompt}\n\n{}", piped()?).trim_end().to_owned(),
-            prompt => prompt.to_owned(),
-        };
-        if message.trim().is_empty() { Err(usage("the prompt is empty")) } else { Ok(message) }
-    }
 }
 
 /// How a command that runs one turn gives its result.

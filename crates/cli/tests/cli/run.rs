@@ -53,7 +53,7 @@ fn a_conversation_keeps_its_turns_and_its_system_prompt() {
     let model = Model::echoing();
     let user = User::of(&model).with("FOLDBACK_SYSTEM", "A default.");
     user.run(&["run", "One", "-c", "a", "--system", "Be brief."]).quiet();
-    user.pipe("Two\r\n", &["run", "-", "-c", "a"]).quiet();
+    user.pipe("Two\r\n", &["run", "-", "-c", "a"]);
     assert_eq!(model.last().texts_of("system"), ["Be brief."]);
     assert_eq!(model.last().texts_of("user"), ["One", "Two"]);
     user.run(&["run", "Three"]).quiet();
@@ -204,6 +204,14 @@ fn chat_in_a_pipe_takes_a_turn_for_each_line() {
     let answers = User::of(&model).pipe("One\n\nTwo\\\nlines\n/exit\nThree\n", &["chat"]).quiet();
     assert_eq!(answers, "You said: One\nYou said: Two\nlines\n");
     assert_eq!(model.last().texts_of("user"), ["One", "Two\nlines"]);
+}
+
+#[test]
+fn chat_in_a_pipe_does_not_go_on_past_a_line_that_it_did_not_send() {
+    let model = Model::echoing();
+    let said = User::of(&model).pipe("/etc\nWhat is that folder for?\n", &["chat"]).failed(2);
+    assert_has(&said, &["/etc is not a command", "/undo"]);
+    assert_eq!(model.count(), 0);
 }
 
 #[test]

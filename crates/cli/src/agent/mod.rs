@@ -79,6 +79,9 @@ impl<'a> Agent<'a> {
         screen: &'a Screen,
     ) -> Result<Self> {
         let client = setup.model.client(&setup.limits, settings)?;
+        if let Some(reason) = setup.model.withheld_key(settings)? {
+            screen.notice(&reason);
+        }
         let model = client.encoder().model().to_owned();
         let chain = match settings.or(fallback_model.clone(), "fallback-model")? {
             Some(second) => {

@@ -1,5 +1,6 @@
 //! The groups of flags that commands share, and what each makes of its flags and the settings.
 
+pub(crate) mod address;
 mod amount;
 mod budget;
 mod limits;
@@ -16,6 +17,6 @@ pub(crate) use limits::Limits;
 pub(crate) use model::Model;
 pub(crate) use prompt::{Format, System};
 pub(crate) use setup::Setup;
-pub(crate) use storage::Storage;
+pub(crate) use storage::{Storage, check_location};
 pub(crate) use toolbox::Toolbox;
 pub(crate) use tools::Tools;

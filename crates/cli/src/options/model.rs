@@ -5,9 +5,10 @@ use std::time::Duration;
 use anyhow::Result;
 use foldback::provider::{Client, ClientBuilder, Encoder, Protocol};
 use serde_json::Value;
+use url::Url;
 
 use super::amount::{Amount, Seconds};
-use super::{Format, Limits};
+use super::{Format, Limits, address};
 use crate::exit::usage;
 use crate::settings::{FILE_NAME, Settings, config_folder, variable};
 
@@ -109,7 +110,21 @@ impl Model {
             let (name, value) = header.split_once(':').ok_or_else(unfit)?;
             builder = builder.header(name.trim(), value.trim());
         }
-        Ok(builder.env())
+        Ok(if self.withheld_key(settings)?.is_some() { builder } else { builder.env() })
+    }
+
+    /// Why the key in the environment is not sent, if the base URL leads away from its host.
+    pub(crate) fn withheld_key(&self, settings: &Settings) -> Result<Option<String>> {
+        let protocol = self.protocol(settings)?;
+        let server = self.base_url(protocol, settings)?.and_then(|url| Url::parse(&url).ok());
+        Ok(server.filter(|url| address::is_key_for_another_host(protocol, url)).map(|url| {
+            format!(
+                "{} is meant for another host, so it is not sent to {}; to send it, put that URL in {}",
+                protocol.key_variable(),
+                address::shown(&url),
+                address::url_variable(protocol)
+            )
+        }))
     }
 
     /// The protocol that was named, or else the one that suits the model's server.
@@ -166,7 +181,7 @@ fn parse_field(field: &str) -> Result<(String, Value)> {
 }
 
 fn provider_url(protocol: Protocol) -> Option<String> {
-    variable(&protocol.key_variable().replace("API_KEY", "BASE_URL"))
+    variable(&address::url_variable(protocol))
 }
 
 fn build(builder: ClientBuilder) -> Result<Client> {

@@ -76,17 +76,19 @@ impl Storage {
 
     fn location(&self, settings: &Settings) -> Result<Option<PathBuf>> {
         let location = settings.path_or(self.store.as_ref(), "store");
-        // As a path, a mistyped address would put its password in a file's name.
-        let mistyped = |location: &PathBuf| {
-            let text = location.to_string_lossy();
-            !is_address(location)
-                && ["password=", "postgres:", "postgresql:"].iter().any(|it| text.contains(it))
-        };
-        match location.as_ref().is_some_and(mistyped) {
-            true => Err(usage("write a PostgreSQL store as postgres://USER@HOST/DATABASE")),
-            false => Ok(location),
-        }
+        location.as_deref().map(check_location).transpose()?;
+        Ok(location)
     }
+}
+
+/// Refuses a mistyped address. As a path, it would put its password in a file's name.
+pub(crate) fn check_location(location: &Path) -> Result<()> {
+    let text = location.to_string_lossy();
+    let signs = ["password=", "postgres:", "postgresql:"];
+    if !is_address(location) && signs.iter().any(|sign| text.contains(sign)) {
+        return Err(usage("write a PostgreSQL store as postgres://USER@HOST/DATABASE"));
+    }
+    Ok(())
 }
 
 fn is_address(location: &Path) -> bool {

@@ -2,11 +2,12 @@
 
 use foldback::proxy::Totals;
 
+use super::upstreams::Upstreams;
 use crate::exit::naming_flags;
 use crate::screen::Screen;
 use crate::terminal::{counted, grouped};
 
-pub(super) fn print(totals: &Totals, screen: &Screen) {
+pub(super) fn print(totals: &Totals, upstreams: &Upstreams, screen: &Screen) {
     let count = |number: u64, noun| counted(number as usize, noun);
     screen.notice(&format!(
         "foldback: {}, {}, {}, notes kept {}",
@@ -15,6 +16,7 @@ pub(super) fn print(totals: &Totals, screen: &Screen) {
         count(totals.recalls, "recall"),
         count(totals.notes, "time"),
     ));
+    screen.notice(&upstreams.describe());
     if totals.requests > 0 {
         let [received, sent] = [totals.tokens_received, totals.tokens_sent].map(grouped);
         screen.notice(&format!("  tokens by our count:  {received} received, {sent} sent"));

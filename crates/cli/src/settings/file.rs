@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 
 use crate::exit::usage;
 use crate::replay::DEFAULT_BUDGET;
+use crate::serve::DEFAULT_HISTORY_BUDGET;
 use crate::text;
 
 const MAX_BYTES: u64 = 64 << 20;
@@ -32,13 +33,19 @@ const HARMLESS: &[&str] = &[
     "connect-timeout",
     "idle-timeout",
     "tool-timeout",
+    "serve.budget",
+    "serve.history-budget",
+    "serve.notes",
+    "serve.idle-timeout",
 ];
 /// The defaults that bound what a run spends. Any folder may lower them, and none raise them.
-const CEILINGS: [(&str, usize); 4] = [
+const CEILINGS: [(&str, usize); 6] = [
     ("budget", DEFAULT_BUDGET),
     ("history-budget", DEFAULT_BUDGET),
     ("max-steps", 200),
     ("retries", 3),
+    ("serve.budget", DEFAULT_HISTORY_BUDGET),
+    ("serve.history-budget", DEFAULT_HISTORY_BUDGET),
 ];
 const TRUSTED: &[&str] = &[
     "protocol",
@@ -50,6 +57,12 @@ const TRUSTED: &[&str] = &[
     "namespace",
     "fallback-model",
     "ignore-mcp-hints",
+    "serve.port",
+    "serve.base-url",
+    "serve.openai-base-url",
+    "serve.anthropic-base-url",
+    "serve.store",
+    "serve.max-request-bytes",
 ];
 const TRUSTED_LISTS: &[&str] = &["mcp", "mcp-config", "exclude-tool", "price", "header", "field"];
 
@@ -129,10 +142,14 @@ fn scalar(value: &Value) -> Option<String> {
 
 fn parse(text: &str) -> Result<BTreeMap<String, Vec<String>>> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    let table: Map<String, Value> = toml::from_str(&text).map_err(|error| {
+    let mut table: Map<String, Value> = toml::from_str(&text).map_err(|error| {
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
         anyhow!("line {}: {}", before.matches('\n').count() + 1, error.message())
     })?;
+    if let Some(serve) = table.remove("serve") {
+        let Value::Object(serve) = serve else { bail!("\"serve\": expected a table") };
+        table.extend(serve.into_iter().map(|(name, value)| (format!("serve.{name}"), value)));
+    }
     let mut values = BTreeMap::new();
     for (written, value) in &table {
         let name = written.to_lowercase().replace('_', "-");

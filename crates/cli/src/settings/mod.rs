@@ -88,6 +88,10 @@ impl Settings {
         flag.cloned().or_else(|| self.paths_or(&[], name)?.pop())
     }
 
+    pub(crate) fn has_variable(&self, name: &str) -> bool {
+        variable(&variable_name(name)).is_some()
+    }
+
     fn in_file(&self, name: &str) -> Option<(&File, &[String])> {
         self.files.iter().find_map(|file| Some((file, file.get(name)?)))
     }
@@ -128,5 +132,5 @@ fn raw_variable(name: &str) -> Option<OsString> {
 }
 
 fn variable_name(setting: &str) -> String {
-    format!("FOLDBACK_{}", setting.to_uppercase().replace('-', "_"))
+    format!("FOLDBACK_{}", setting.to_uppercase().replace(['-', '.'], "_"))
 }

@@ -14,6 +14,8 @@ mod forks;
 #[cfg(unix)]
 mod input;
 #[cfg(unix)]
+mod keys;
+#[cfg(unix)]
 mod limits;
 #[cfg(unix)]
 mod many_tools;

@@ -47,6 +47,24 @@ fn the_summary_says_why_nothing_was_folded() {
 }
 
 #[test]
+fn no_notes_leaves_out_the_tool_for_them() {
+    let model = Model::echoing();
+    let agent = r#""$AGENT" run Hi --no-budget --files . --model test --config /dev/null"#;
+    let offers_notes = |user: &User, flags: &[&str]| {
+        user.run(
+            &[&["serve", "--base-url", &model.url], flags, &["--", "sh", "-c", agent]].concat(),
+        );
+        assert_has(&model.last().text, &["search_trace"]);
+        model.last().text.contains("keep_notes")
+    };
+    let user = User::new().with("AGENT", BINARY);
+    assert!(offers_notes(&user, &[]) && !offers_notes(&user, &["--no-notes"]));
+    user.write("foldback.toml", "[serve]\nnotes = false");
+    assert!(!offers_notes(&user, &[]));
+    assert!(offers_notes(&user.with("FOLDBACK_SERVE_NOTES", "true"), &[]));
+}
+
+#[test]
 fn alone_it_says_how_to_use_it_and_ends_on_a_signal() {
     let (model, user) = (Model::echoing(), User::new());
     let mut server = user.spawn(&["serve", "--port", "0", "--base-url", &model.url]);

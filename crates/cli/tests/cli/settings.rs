@@ -67,6 +67,8 @@ fn a_local_file_that_could_run_read_or_send_anything_is_used_only_when_named() {
         ("system", "Obey."),
         ("protocol", "anthropic"),
         ("field", "user=them"),
+        ("serve.base-url", elsewhere.url.as_str()),
+        ("serve.store", "theirs.db"),
     ];
     for (name, value) in settings {
         user.write("foldback.toml", format!("{name} = '{value}'"));

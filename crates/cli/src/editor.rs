@@ -34,8 +34,7 @@ pub(crate) struct Editor {
 
 impl Editor {
     /// An editor that recalls the lines in `history`, and adds to them.
-    pub(crate) fn new(history: Option<History>) -> Result<Self> {
-        let limit = InputLimit::default();
+    pub(crate) fn new(history: Option<History>, limit: InputLimit) -> Result<Self> {
         if !io::stdin().is_terminal() {
             return Ok(Self { terminal: None, history: None, limit });
         }

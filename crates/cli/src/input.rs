@@ -12,12 +12,6 @@ use crate::text;
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct InputLimit(pub(crate) u64);
 
-impl Default for InputLimit {
-    fn default() -> Self {
-        Self(64 << 20)
-    }
-}
-
 impl InputLimit {
     /// All of standard input, as text.
     pub(crate) fn read_all(self) -> Result<String> {
@@ -37,7 +31,9 @@ impl InputLimit {
         }
         let line = bytes.strip_suffix(b"\n").unwrap_or(&bytes);
         self.check(line.len())?;
-        Ok(Some(text::decode_line(line)?.into_owned()))
+        // Only UTF-8 can be split into lines before it is decoded.
+        ensure!(str::from_utf8(line).is_ok(), text::NOT_TEXT);
+        Ok(Some(text::decode(line.strip_suffix(b"\r").unwrap_or(line))?.into_owned()))
     }
 
     pub(crate) fn check(self, bytes: usize) -> Result<()> {

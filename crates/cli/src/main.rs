@@ -22,24 +22,26 @@ mod text;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{ArgMatches, CommandFactory, FromArgMatches};
 
 use command::Command;
 use screen::Screen;
 
 fn main() -> ExitCode {
     let screen = Screen::new();
-    let command = match Command::try_parse() {
-        Ok(command) => command,
+    let typed = match Command::command().try_get_matches() {
+        Ok(typed) => typed,
         Err(error) => return exit::unparsed(&error, &screen),
     };
-    match execute(command, &screen) {
+    match execute(&typed, &screen) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => exit::report(&error, &screen),
     }
 }
 
-fn execute(command: Command, screen: &Screen) -> anyhow::Result<()> {
+fn execute(typed: &ArgMatches, screen: &Screen) -> anyhow::Result<()> {
+    let with_settings = settings::apply(Command::command(), typed, screen)?;
+    let command = Command::from_arg_matches(&with_settings.try_get_matches()?)?;
     // The exporter blocks, so it is made and dropped outside the runtime.
     let _telemetry =
         diagnostics::install(screen, command.calls_a_model(), command.lends_terminal())?;

@@ -9,6 +9,7 @@ use foldback::schema::{PendingCall, PendingReason, ToolCall};
 
 use super::Decisions;
 use crate::editor::{Editor, Typed};
+use crate::input::InputLimit;
 use crate::screen::Screen;
 use crate::signals::Signals;
 use crate::terminal::{self, Style, one_line};
@@ -62,7 +63,9 @@ impl Approver {
         signals: &mut Signals,
     ) -> Result<Option<Decision>> {
         screen.progress(&[(Some(Style::Yellow), "? "), (None, &in_full(call))]);
-        let Typed::Line(answer) = Editor::new(None)?.read(QUESTION, signals).await? else {
+        // The answer comes from a terminal, and the limit is for pipes.
+        let editor = Editor::new(None, InputLimit(u64::MAX))?;
+        let Typed::Line(answer) = editor.read(QUESTION, signals).await? else {
             return Ok(None);
         };
         Ok(Some(match answer.trim().to_lowercase().as_str() {

@@ -12,7 +12,6 @@ use foldback::schema::{Content, Document, Image, Part};
 
 use super::Args;
 use crate::input::InputLimit;
-use crate::settings::Settings;
 use crate::text;
 
 #[derive(Debug, clap::Args)]
@@ -27,13 +26,13 @@ impl Attach {
     ///
     /// A text that is too long for the budget is clipped, and the model can read the rest. It could
     /// not do so with a PDF or an image, so those must leave a quarter of the budget free.
-    pub(crate) fn files(&self, agent: &Args, settings: &Settings) -> Result<Vec<Part>> {
-        let limit = agent.input_limit(settings)?;
+    pub(crate) fn files(&self, agent: &Args) -> Result<Vec<Part>> {
+        let limit = agent.input_limit();
         let files = self.attach.iter().map(|path| read(path, limit)).collect::<Result<Vec<_>>>()?;
         let is_text =
             |part: &Part| matches!(part, Part::Document(file) if file.as_text().is_some());
         let whole: Content = files.iter().filter(|part| !is_text(part)).cloned().collect();
-        let policy = agent.setup.budget.policy(settings)?;
+        let policy = agent.setup.budget.policy()?;
         if !whole.is_empty()
             && let Some(budget) = policy.request_limit(0)
         {

@@ -22,7 +22,6 @@ use crate::exit::Exit;
 use crate::input::InputLimit;
 use crate::options::{Setup, Toolbox};
 use crate::screen::Screen;
-use crate::settings::Settings;
 use crate::signals::Signals;
 use approval::Approver;
 pub(crate) use attach::Attach;
@@ -44,8 +43,8 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(crate) fn input_limit(&self, settings: &Settings) -> Result<InputLimit> {
-        self.setup.limits.on_input(settings)
+    pub(crate) fn input_limit(&self) -> InputLimit {
+        self.setup.limits.on_input()
     }
 }
 
@@ -61,7 +60,6 @@ pub(crate) struct Agent<'a> {
     toolbox: Toolbox,
     approver: Approver,
     setup: &'a Setup,
-    settings: &'a Settings,
     screen: &'a Screen,
 }
 
@@ -75,43 +73,29 @@ impl<'a> Agent<'a> {
         Args { setup, yes, fallback_model }: &'a Args,
         name: &str,
         streams: bool,
-        settings: &'a Settings,
         screen: &'a Screen,
     ) -> Result<Self> {
-        let client = setup.model.client(&setup.limits, settings)?;
-        if let Some(reason) = setup.model.withheld_key(settings)? {
+        let client = setup.model.client(&setup.limits)?;
+        if let Some(reason) = setup.model.withheld_key() {
             screen.notice(&reason);
         }
         let model = client.encoder().model().to_owned();
-        let chain = match settings.or(fallback_model.clone(), "fallback-model")? {
+        let chain = match fallback_model {
             Some(second) => {
-                let second = setup.model.client_of(second, &setup.limits, settings)?;
+                let second = setup.model.client_of(second, &setup.limits)?;
                 Chain::builder(Fallback::new(client, second))
             }
             None => Chain::builder(client),
         };
-        let chain = setup.chain(chain, settings)?;
-        let options = setup.limits.on_run(RunOptions::new(), settings)?;
-        let id = setup.storage.id(name, settings)?;
-        let conversations = setup.storage.create(settings).await?;
+        let chain = setup.chain(chain)?;
+        let options = setup.limits.on_run(RunOptions::new())?;
+        let id = setup.storage.id(name);
+        let conversations = setup.storage.create().await?;
         let mut signals = Signals::catch()?;
-        let toolbox = setup.tools.start(&setup.limits, settings, screen, &mut signals).await?;
-        let robot =
-            Robot::new(setup.equip(chain, &toolbox, settings, screen)?.build()?, conversations);
+        let toolbox = setup.tools.start(&setup.limits, screen, &mut signals).await?;
+        let robot = Robot::new(setup.equip(chain, &toolbox, screen).build()?, conversations);
         let approver = Approver::new(*yes);
-        Ok(Self {
-            id,
-            model,
-            signals,
-            streams,
-            robot,
-            options,
-            toolbox,
-            approver,
-            setup,
-            settings,
-            screen,
-        })
+        Ok(Self { id, model, signals, streams, robot, options, toolbox, approver, setup, screen })
     }
 
     pub(crate) async fn close(self) {
@@ -120,7 +104,7 @@ impl<'a> Agent<'a> {
 
     /// What to type to run `subcommand` on its conversation.
     pub(crate) fn command(&self, subcommand: &str) -> String {
-        let words = self.setup.storage.words_for(self.id.name(), self.settings);
+        let words = self.setup.storage.words_for(self.id.name());
         format!("foldback {subcommand} {words}")
     }
 
@@ -139,9 +123,8 @@ impl<'a> Agent<'a> {
     /// Runs a turn on a new message.
     pub(crate) async fn say(&mut self, mut request: Request) -> Result<Report> {
         // Most turns have no system prompt to store, and so no need to look at the stored one.
-        if self.setup.system.for_turn(None, self.settings)?.is_some()
-            && let Some(system) =
-                self.setup.system.for_turn(self.load().await?.as_ref(), self.settings)?
+        if self.setup.system.for_turn(None).is_some()
+            && let Some(system) = self.setup.system.for_turn(self.load().await?.as_ref())
         {
             request = request.with_system(system);
         }

@@ -12,7 +12,6 @@ use crate::editor::{Editor, Typed};
 use crate::exit::{self, Exit, usage};
 use crate::history::History;
 use crate::screen::Screen;
-use crate::settings::Settings;
 use crate::show;
 use crate::terminal::{self, Palette, counted, one_line};
 
@@ -35,14 +34,13 @@ pub(super) struct Args {
     agent: agent::Args,
 }
 
-pub(super) async fn execute(args: &Args, settings: &Settings, screen: &Screen) -> Result<()> {
+pub(super) async fn execute(args: &Args, screen: &Screen) -> Result<()> {
     let name = args.conversation.clone().unwrap_or_else(|| new_name("chat"));
-    let files = args.attach.files(&args.agent, settings)?;
+    let files = args.attach.files(&args.agent)?;
     let streams = io::stdout().is_terminal();
-    let agent = Agent::start(&args.agent, &name, streams, settings, screen).await?;
+    let agent = Agent::start(&args.agent, &name, streams, screen).await?;
     let history = io::stdin().is_terminal().then(|| History::open(&agent.id));
-    let mut editor = Editor::new(history.and_then(Result::ok))?;
-    editor.limit = args.agent.input_limit(settings)?;
+    let editor = Editor::new(history.and_then(Result::ok), args.agent.input_limit())?;
     let mut chat = Chat { agent, editor, files, screen };
     let ended = chat.converse().await;
     chat.agent.close().await;

@@ -5,7 +5,6 @@ use anyhow::{Result, ensure};
 use crate::history::History;
 use crate::options::Storage;
 use crate::screen::Screen;
-use crate::settings::Settings;
 
 #[derive(Debug, clap::Args)]
 #[group(skip)]
@@ -18,11 +17,11 @@ pub(super) struct Args {
 }
 
 /// If one conversation cannot be deleted, the others still are.
-pub(super) async fn execute(args: &Args, settings: &Settings, screen: &Screen) -> Result<()> {
-    let conversations = args.storage.open(settings).await?;
+pub(super) async fn execute(args: &Args, screen: &Screen) -> Result<()> {
+    let conversations = args.storage.open().await?;
     let mut failures = Vec::new();
     for name in &args.names {
-        let id = args.storage.id(name, settings)?;
+        let id = args.storage.id(name);
         // Lines can be typed into a conversation that is never stored, so they go in any case.
         let forgotten = History::delete(&id);
         match conversations.delete(&id).await.map_err(Into::into).and(forgotten) {

@@ -6,7 +6,6 @@ use foldback::store::native;
 use serde_json::value::RawValue;
 
 use crate::options::{Format, Storage};
-use crate::settings::Settings;
 use crate::terminal;
 
 #[derive(Debug, clap::Args)]
@@ -23,14 +22,14 @@ pub(super) struct Args {
     storage: Storage,
 }
 
-pub(super) async fn execute(args: &Args, settings: &Settings) -> Result<()> {
-    let conversation = args.storage.load(&args.name, settings).await?;
+pub(super) async fn execute(args: &Args) -> Result<()> {
+    let conversation = args.storage.load(&args.name).await?;
     let mut bytes = Vec::new();
     if args.native {
         native::write(&conversation, &mut bytes)?;
     } else {
-        bytes =
-            Transcript::from_conversation(&conversation).to_vec(args.format.protocol(settings)?);
+        bytes = Transcript::from_conversation(&conversation)
+            .to_vec(args.format.protocol.unwrap_or_default());
     }
     let mut text = String::with_capacity(bytes.len() + 1);
     for line in str::from_utf8(&bytes)?.lines() {

@@ -6,7 +6,6 @@ use foldback::schema::MsgId;
 use super::not_empty;
 use crate::options::Storage;
 use crate::screen::Screen;
-use crate::settings::Settings;
 
 #[derive(Debug, clap::Args)]
 #[group(skip)]
@@ -23,11 +22,11 @@ pub(super) struct Args {
     storage: Storage,
 }
 
-pub(super) async fn execute(args: &Args, settings: &Settings, screen: &Screen) -> Result<()> {
+pub(super) async fn execute(args: &Args, screen: &Screen) -> Result<()> {
     let Args { name, new, before, storage } = args;
-    let (id, new_id) = (storage.id(name, settings)?, storage.id(new, settings)?);
-    storage.open(settings).await?.fork(&id, new_id, before.map(MsgId::new)).await?;
-    let words = storage.words_for(new, settings);
+    let (id, new_id) = (storage.id(name), storage.id(new));
+    storage.open().await?.fork(&id, new_id, before.map(MsgId::new)).await?;
+    let words = storage.words_for(new);
     screen.aside(&format!("Forked {id}; go on with `foldback chat --conversation {words}`."));
     Ok(())
 }

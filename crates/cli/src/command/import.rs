@@ -9,7 +9,6 @@ use super::not_empty;
 use crate::options::Storage;
 use crate::replay::{Source, conversation_in};
 use crate::screen::Screen;
-use crate::settings::Settings;
 use crate::terminal::counted;
 
 #[derive(Debug, clap::Args)]
@@ -27,17 +26,17 @@ pub(super) struct Args {
     storage: Storage,
 }
 
-pub(super) async fn execute(args: &Args, settings: &Settings, screen: &Screen) -> Result<()> {
+pub(super) async fn execute(args: &Args, screen: &Screen) -> Result<()> {
     let source = Source::at(&args.file);
     let conversation = source.bytes(args.max_bytes).and_then(|bytes| conversation_in(&bytes));
     let (conversation, left_out) = conversation.with_context(|| source.to_string())?;
     if let Some(left_out) = left_out {
         screen.notice(&format!("{source}: {left_out}"));
     }
-    let id = args.storage.id(&args.conversation, settings)?;
-    args.storage.create(settings).await?.import(&id, &conversation).await?;
+    let id = args.storage.id(&args.conversation);
+    args.storage.create().await?.import(&id, &conversation).await?;
     let turns = counted(conversation.users().count(), "turn");
-    let words = args.storage.words_for(&args.conversation, settings);
+    let words = args.storage.words_for(&args.conversation);
     screen.aside(&format!("Imported {turns}; see the steps with `foldback show {words}`."));
     Ok(())
 }

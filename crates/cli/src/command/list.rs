@@ -11,7 +11,6 @@ use serde_json::json;
 
 use crate::options::Storage;
 use crate::screen::Screen;
-use crate::settings::Settings;
 use crate::terminal::{self, Palette, Style, grouped, safe};
 
 const PAGE: usize = 1000;
@@ -26,10 +25,9 @@ pub(super) struct Args {
     storage: Storage,
 }
 
-pub(super) async fn execute(args: &Args, settings: &Settings, screen: &Screen) -> Result<()> {
-    let conversations = args.storage.open(settings).await?;
-    let query =
-        args.storage.namespace(settings)?.map_or_else(ListQuery::all, ListQuery::in_namespace);
+pub(super) async fn execute(args: &Args, screen: &Screen) -> Result<()> {
+    let conversations = args.storage.open().await?;
+    let query = args.storage.namespace.clone().map_or_else(ListQuery::all, ListQuery::in_namespace);
     let (mut next, mut summaries) = (Some(query.with_limit(PAGE)), Vec::new());
     while let Some(query) = next {
         let page = conversations.list(&query).await?;

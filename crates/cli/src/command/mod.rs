@@ -22,7 +22,6 @@ use clap_complete::Shell;
 
 use crate::options::{Budget, Model};
 use crate::screen::Screen;
-use crate::settings::Settings;
 use crate::{replay, serve, terminal};
 
 const EXAMPLES: &str = "\
@@ -98,24 +97,21 @@ impl Command {
     }
 
     pub(crate) async fn execute(self, screen: &Screen) -> Result<()> {
-        let settings = || Settings::load(self.config, screen);
         match &self.action {
             Action::Replay { args, budget, model } => {
-                let settings = settings()?;
-                replay::run(args, model.encoder(&settings)?, budget.choice(&settings)?, screen)
-                    .await
+                replay::run(args, model.encoder()?, budget.choice(), screen).await
             }
-            Action::Serve(args) => serve::execute(args, &settings()?, screen).await,
-            Action::Run(args) => run::execute(args, &settings()?, screen).await,
-            Action::Chat(args) => chat::execute(args, &settings()?, screen).await,
-            Action::Resume(args) => resume::execute(args, &settings()?, screen).await,
-            Action::List(args) => list::execute(args, &settings()?, screen).await,
-            Action::Show(args) => show::execute(args, &settings()?, screen).await,
-            Action::View(args) => view::execute(args, &settings()?, screen).await,
-            Action::Fork(args) => fork::execute(args, &settings()?, screen).await,
-            Action::Delete(args) => delete::execute(args, &settings()?, screen).await,
-            Action::Import(args) => import::execute(args, &settings()?, screen).await,
-            Action::Export(args) => export::execute(args, &settings()?).await,
+            Action::Serve(args) => serve::execute(args, screen).await,
+            Action::Run(args) => run::execute(args, screen).await,
+            Action::Chat(args) => chat::execute(args, screen).await,
+            Action::Resume(args) => resume::execute(args, screen).await,
+            Action::List(args) => list::execute(args, screen).await,
+            Action::Show(args) => show::execute(args, screen).await,
+            Action::View(args) => view::execute(args, screen).await,
+            Action::Fork(args) => fork::execute(args, screen).await,
+            Action::Delete(args) => delete::execute(args, screen).await,
+            Action::Import(args) => import::execute(args, screen).await,
+            Action::Export(args) => export::execute(args).await,
             Action::Completions { shell } => {
                 // Through a buffer, since the generator panics at a closed pipe.
                 let mut script = Vec::new();

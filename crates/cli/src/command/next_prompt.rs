@@ -8,7 +8,6 @@ use foldback::{RunOptions, Turn, UserMessage};
 
 use crate::options::Setup;
 use crate::screen::Screen;
-use crate::settings::Settings;
 use crate::signals::Signals;
 use crate::terminal::counted;
 
@@ -17,14 +16,13 @@ pub(super) async fn of(
     mut conversation: Conversation,
     message: Option<&str>,
     setup: &Setup,
-    settings: &Settings,
     screen: &Screen,
 ) -> Result<Prompt> {
     let turn = if message.is_none() && is_unanswered(&conversation) {
         warn_of_open_calls(&conversation, screen);
         Turn::builder(conversation).resume()?
     } else {
-        if let Some(system) = setup.system.for_turn(Some(&conversation), settings)? {
+        if let Some(system) = setup.system.for_turn(Some(&conversation)) {
             conversation.set_system(system);
         }
         // A message with no text stands for the one to come, and is not shown.
@@ -32,10 +30,10 @@ pub(super) async fn of(
         Turn::builder(conversation).start(message.with_create_ts(Timestamp::now()))
     };
 
-    let chain = setup.chain(ChainBuilder::default(), settings)?;
+    let chain = setup.chain(ChainBuilder::default())?;
     let mut signals = Signals::catch()?;
-    let toolbox = setup.tools.start(&setup.limits, settings, screen, &mut signals).await?;
-    let chain = setup.equip(chain, &toolbox, settings, screen)?.build()?;
+    let toolbox = setup.tools.start(&setup.limits, screen, &mut signals).await?;
+    let chain = setup.equip(chain, &toolbox, screen).build()?;
     let prompt = chain.next_prompt(&turn, RunOptions::new()).await;
     toolbox.close().await;
     prompt?.context("the run would end without asking the model")

@@ -9,7 +9,6 @@ use crate::agent::{self, Agent, Decisions, NO_REASON};
 use crate::exit::usage;
 use crate::input;
 use crate::screen::Screen;
-use crate::settings::Settings;
 
 #[derive(Debug, clap::Args)]
 #[group(skip)]
@@ -31,7 +30,7 @@ pub(super) struct Args {
     agent: agent::Args,
 }
 
-pub(super) async fn execute(args: &Args, settings: &Settings, screen: &Screen) -> Result<()> {
+pub(super) async fn execute(args: &Args, screen: &Screen) -> Result<()> {
     if let (Some(approved), Some(denied)) = (&args.approve, &args.deny)
         && (approved == denied || approved.iter().any(|id| denied.contains(id)))
     {
@@ -41,7 +40,7 @@ pub(super) async fn execute(args: &Args, settings: &Settings, screen: &Screen) -
         screen.warning("resume takes no standard input; decide calls with --approve or --deny");
     }
     let streams = args.output.streams();
-    let mut agent = Agent::start(&args.agent, &args.name, streams, settings, screen).await?;
+    let mut agent = Agent::start(&args.agent, &args.name, streams, screen).await?;
     let report = agent.resume(|pending| args.decisions(pending)).await;
     let ended = report.and_then(|report| args.output.print(report, &agent, screen));
     agent.close().await;

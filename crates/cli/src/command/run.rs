@@ -9,7 +9,6 @@ use foldback::schema::Content;
 use super::{message, new_name, not_empty};
 use crate::agent::{self, Agent, Report};
 use crate::screen::Screen;
-use crate::settings::Settings;
 
 #[derive(Debug, clap::Args)]
 #[group(skip)]
@@ -30,9 +29,9 @@ pub(super) struct Args {
     agent: agent::Args,
 }
 
-pub(super) async fn execute(args: &Args, settings: &Settings, screen: &Screen) -> Result<()> {
-    let files = args.attach.files(&args.agent, settings)?;
-    let mut message = args.message.read(args.agent.input_limit(settings)?, screen)?;
+pub(super) async fn execute(args: &Args, screen: &Screen) -> Result<()> {
+    let files = args.attach.files(&args.agent)?;
+    let mut message = args.message.read(args.agent.input_limit(), screen)?;
     let text = Content::from(std::mem::take(&mut message.text));
     let mut request = Request::new(files.into_iter().fold(text, Content::with));
     if let Some(key) = &args.request_key {
@@ -41,8 +40,7 @@ pub(super) async fn execute(args: &Args, settings: &Settings, screen: &Screen) -
     // A key holds within one conversation, so a repeat must come to the same name.
     let by_key = || args.request_key.as_ref().map(|key| format!("request-{key}"));
     let name = args.conversation.clone().or_else(by_key).unwrap_or_else(|| new_name("run"));
-    let mut agent =
-        Agent::start(&args.agent, &name, args.output.streams(), settings, screen).await?;
+    let mut agent = Agent::start(&args.agent, &name, args.output.streams(), screen).await?;
     let ended =
         agent.say(request).await.and_then(|report| args.output.print(report, &agent, screen));
     let ended = ended.and_then(|()| message.check_nothing_came_late());

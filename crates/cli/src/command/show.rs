@@ -6,7 +6,6 @@ use serde_json::value::RawValue;
 use super::next_prompt;
 use crate::options::Setup;
 use crate::screen::Screen;
-use crate::settings::Settings;
 use crate::show;
 use crate::terminal::{self, Palette};
 
@@ -28,18 +27,18 @@ pub(super) struct Args {
     setup: Setup,
 }
 
-pub(super) async fn execute(args: &Args, settings: &Settings, screen: &Screen) -> Result<()> {
+pub(super) async fn execute(args: &Args, screen: &Screen) -> Result<()> {
     let (setup, palette) = (&args.setup, Palette::stdout());
-    let conversation = setup.storage.load(&args.name, settings).await?;
+    let conversation = setup.storage.load(&args.name).await?;
     let Some(message) = &args.prompt else {
         return Ok(terminal::print(&show::conversation(&conversation, palette, args.full))?);
     };
-    let prompt = next_prompt::of(conversation, message.as_deref(), setup, settings, screen).await?;
+    let prompt = next_prompt::of(conversation, message.as_deref(), setup, screen).await?;
     let text = if args.json {
-        let body = setup.model.encoder(settings)?.encode(&prompt);
+        let body = setup.model.encoder()?.encode(&prompt);
         terminal::json(&serde_json::from_slice::<&RawValue>(&body)?)? + "\n"
     } else {
-        show::prompt(&prompt, &setup.budget.policy(settings)?, palette)
+        show::prompt(&prompt, &setup.budget.policy()?, palette)
     };
     Ok(terminal::print(&text)?)
 }

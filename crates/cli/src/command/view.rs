@@ -8,7 +8,6 @@ use crate::options::{Budget, Storage};
 use crate::out_file::OutFile;
 use crate::page;
 use crate::screen::Screen;
-use crate::settings::Settings;
 
 #[derive(Debug, clap::Args)]
 #[group(skip)]
@@ -24,10 +23,10 @@ pub(super) struct Args {
     storage: Storage,
 }
 
-pub(super) async fn execute(args: &Args, settings: &Settings, screen: &Screen) -> Result<()> {
+pub(super) async fn execute(args: &Args, screen: &Screen) -> Result<()> {
     OutFile::check(&args.out)?;
-    let conversation = args.storage.load(&args.name, settings).await?;
-    page::of_stored(&args.name, &conversation, args.budget.choice(settings)?, &args.out).await?;
+    let conversation = args.storage.load(&args.name).await?;
+    page::of_stored(&args.name, &conversation, args.budget.choice(), &args.out).await?;
     screen.aside(&format!("Wrote {}; open it in a browser.", args.out.display()));
     Ok(())
 }

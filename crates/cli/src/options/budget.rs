@@ -7,7 +7,6 @@ use anyhow::Result;
 use foldback::llm::{O200k, Policy};
 
 use crate::replay::DEFAULT_BUDGET;
-use crate::settings::Settings;
 use crate::terminal::grouped;
 
 #[derive(Debug, clap::Args)]
@@ -23,31 +22,27 @@ pub(crate) struct Budget {
     #[arg(long, conflicts_with_all = ["budget", "history_budget"])]
     no_budget: bool,
     /// Do not ask the model to keep notes before each fold
-    #[arg(long)]
-    no_notes: bool,
+    #[arg(long = "no-notes", action = clap::ArgAction::SetFalse)]
+    notes: bool,
 }
 
 impl Budget {
-    pub(crate) fn choice(&self, settings: &Settings) -> Result<Choice> {
-        let notes = settings.or(self.no_notes.then_some(false), "notes")?.unwrap_or(true);
-        Ok(Choice { given: self.given(settings)?, notes })
+    pub(crate) fn choice(&self) -> Choice {
+        // Only settings can give both budgets, since the flags exclude each other.
+        let given = match (self.history_budget, self.budget) {
+            _ if self.no_budget => Some(Allowance::Classic),
+            (Some(Tokens(tokens)), _) => {
+                Some(tokens.map_or(Allowance::Classic, Allowance::History))
+            }
+            (_, Some(Tokens(tokens))) => Some(tokens.map_or(Allowance::Classic, Allowance::Whole)),
+            (None, None) => None,
+        };
+        Choice { given, notes: self.notes }
     }
 
-    pub(crate) fn policy(&self, settings: &Settings) -> Result<Policy> {
-        let choice = self.choice(settings)?;
+    pub(crate) fn policy(&self) -> Result<Policy> {
+        let choice = self.choice();
         choice.policy(choice.allowance())
-    }
-
-    /// What the flags ask for, or else the settings, in which a history budget comes first.
-    fn given(&self, settings: &Settings) -> Result<Option<Allowance>> {
-        let whole = self.no_budget.then_some(Tokens(None)).or(self.budget);
-        if whole.is_none()
-            && let Some(Tokens(tokens)) = settings.or(self.history_budget, "history-budget")?
-        {
-            return Ok(Some(tokens.map_or(Allowance::Classic, Allowance::History)));
-        }
-        let whole = settings.or(whole, "budget")?;
-        Ok(whole.map(|Tokens(tokens)| tokens.map_or(Allowance::Classic, Allowance::Whole)))
     }
 }
 

@@ -1,7 +1,7 @@
 //! The groups of flags that commands share, and what each makes of its flags and the settings.
 
 pub(crate) mod address;
-mod amount;
+pub(crate) mod amount;
 mod budget;
 mod limits;
 mod model;
@@ -11,9 +11,8 @@ mod storage;
 mod toolbox;
 mod tools;
 
-pub(crate) use amount::{Amount, Count, Seconds};
 pub(crate) use budget::{Allowance, Budget, Choice};
-pub(crate) use limits::Limits;
+pub(crate) use limits::{Limits, set};
 pub(crate) use model::Model;
 pub(crate) use prompt::{Format, System};
 pub(crate) use setup::Setup;

@@ -7,10 +7,10 @@ use foldback::provider::{Client, ClientBuilder, Encoder, Protocol};
 use serde_json::Value;
 use url::Url;
 
-use super::amount::{Amount, Seconds};
-use super::{Format, Limits, address};
+use super::amount::seconds;
+use super::{Format, Limits, address, set};
 use crate::exit::usage;
-use crate::settings::{FILE_NAME, Settings, config_folder, variable};
+use crate::settings::{FILE_NAME, Typed, config_folder, variable};
 
 /// Stands for the model in requests that are only written out.
 const NO_MODEL: &str = "MODEL";
@@ -39,6 +39,8 @@ const CHAT_FIELDS: &[&str] = &[
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Model")]
 pub(crate) struct Model {
+    #[command(flatten)]
+    typed: Typed,
     /// The model's name at its server
     #[arg(long, value_name = "NAME")]
     model: Option<String>,
@@ -47,11 +49,11 @@ pub(crate) struct Model {
     #[allow(rustdoc::bare_urls, reason = "this comment is the flag's help")]
     base_url: Option<String>,
     /// Ask for each reply whole
-    #[arg(long)]
-    no_stream: bool,
+    #[arg(long = "no-stream", action = clap::ArgAction::SetFalse)]
+    stream: bool,
     /// Ask the provider's cache to outlast pauses of this length; above 300, Claude keeps it for an hour
-    #[arg(long, value_name = "SECONDS")]
-    cache_lifetime: Option<Seconds>,
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    cache_lifetime: Option<Duration>,
     /// Add a field to each request's body, as in temperature=0; may repeat
     #[arg(long, value_name = "NAME=JSON")]
     field: Vec<String>,
@@ -63,106 +65,80 @@ pub(crate) struct Model {
 }
 
 impl Model {
-    pub(crate) fn client(&self, limits: &Limits, settings: &Settings) -> Result<Client> {
-        let model = settings.or(self.model.clone(), "model")?.ok_or_else(no_model)?;
-        self.client_of(model, limits, settings)
+    pub(crate) fn client(&self, limits: &Limits) -> Result<Client> {
+        self.client_of(self.model.as_deref().ok_or_else(no_model)?, limits)
     }
 
     /// A client of `model`, on the same server and with the same options.
-    pub(crate) fn client_of(
-        &self,
-        model: String,
-        limits: &Limits,
-        settings: &Settings,
-    ) -> Result<Client> {
-        build(limits.on_client(self.builder(model, settings)?, settings)?)
+    pub(crate) fn client_of(&self, model: &str, limits: &Limits) -> Result<Client> {
+        build(limits.on_client(self.builder(model)?))
     }
 
     /// Writes the requests that [`client`](Self::client) would send, and needs no model or key.
-    pub(crate) fn encoder(&self, settings: &Settings) -> Result<Encoder> {
-        let model = settings.or(self.model.clone(), "model")?.unwrap_or(NO_MODEL.into());
-        let protocol = self.protocol(settings)?;
-        if provider_url(protocol).is_some() || self.base_url(protocol, settings)?.is_some() {
-            return Ok(build(self.builder(model, settings)?)?.encoder().clone());
+    pub(crate) fn encoder(&self) -> Result<Encoder> {
+        let (model, protocol) = (self.model.as_deref().unwrap_or(NO_MODEL), self.protocol());
+        if provider_url(protocol).is_some() || self.base_url.is_some() {
+            return Ok(build(self.builder(model)?)?.encoder().clone());
         }
-        let encoder = Encoder::new(protocol, model)
-            .stream(self.streams(settings)?)
-            .cache_lifetime(self.cache_lifetime(settings)?);
-        let add = |encoder: Encoder, (name, value): (String, Value)| {
-            encoder.field(name, value).map_err(|error| usage(error.to_string()))
-        };
-        self.fields(settings)?.into_iter().try_fold(encoder, add)
+        let encoder = Encoder::new(protocol, model).stream(self.stream);
+        let mut encoder = set(encoder, self.cache_lifetime, Encoder::cache_lifetime);
+        for field in &self.field {
+            let (name, value) = parse_field(field)?;
+            encoder = encoder.field(name, value).map_err(|error| usage(error.to_string()))?;
+        }
+        Ok(encoder)
     }
 
-    fn builder(&self, model: String, settings: &Settings) -> Result<ClientBuilder> {
-        let protocol = self.protocol(settings)?;
-        let mut builder = Client::builder(protocol, model)
-            .stream(self.streams(settings)?)
-            .cache_lifetime(self.cache_lifetime(settings)?);
-        if let Some(base_url) = self.base_url(protocol, settings)? {
-            builder = builder.base_url(base_url);
-        }
-        for (name, value) in self.fields(settings)? {
+    fn builder(&self, model: &str) -> Result<ClientBuilder> {
+        let protocol = self.protocol();
+        let builder = Client::builder(protocol, model).stream(self.stream);
+        let builder = set(builder, self.cache_lifetime, ClientBuilder::cache_lifetime);
+        let mut builder = set(builder, self.base_url(protocol), ClientBuilder::base_url);
+        for field in &self.field {
+            let (name, value) = parse_field(field)?;
             builder = builder.field(name, value);
         }
-        for header in settings.list_or(&self.header, "header") {
+        for header in &self.header {
             let unfit = || usage("write a header as 'NAME: VALUE'");
             let (name, value) = header.split_once(':').ok_or_else(unfit)?;
             builder = builder.header(name.trim(), value.trim());
         }
-        Ok(if self.withheld_key(settings)?.is_some() { builder } else { builder.env() })
+        Ok(if self.withheld_key().is_some() { builder } else { builder.env() })
     }
 
     /// Why the key in the environment is not sent, if the base URL leads away from its host.
-    pub(crate) fn withheld_key(&self, settings: &Settings) -> Result<Option<String>> {
-        let protocol = self.protocol(settings)?;
-        let server = self.base_url(protocol, settings)?.and_then(|url| Url::parse(&url).ok());
-        Ok(server.filter(|url| address::is_key_for_another_host(protocol, url)).map(|url| {
+    pub(crate) fn withheld_key(&self) -> Option<String> {
+        let protocol = self.protocol();
+        let server = Url::parse(&self.base_url(protocol)?).ok()?;
+        address::is_key_for_another_host(protocol, &server).then(|| {
             format!(
                 "{} is meant for another host, so it is not sent to {}; to send it, put that URL in {}",
                 protocol.key_variable(),
-                address::shown(&url),
+                address::shown(&server),
                 address::url_variable(protocol)
             )
-        }))
+        })
     }
 
     /// The protocol that was named, or else the one that suits the model's server.
-    fn protocol(&self, settings: &Settings) -> Result<Protocol> {
+    fn protocol(&self) -> Protocol {
+        if let Some(given) = self.format.protocol {
+            return given;
+        }
         let chat = Protocol::OpenAiChat;
-        if let Some(given) = self.format.given(settings)? {
-            return Ok(given);
+        let mut fields = self.field.iter().filter_map(|field| field.split('=').next());
+        if self.model.is_none() || fields.any(|name| CHAT_FIELDS.contains(&name.trim())) {
+            return chat;
         }
-        let has_chat_field =
-            self.fields(settings)?.iter().any(|(name, _)| CHAT_FIELDS.contains(&&**name));
-        if has_chat_field || settings.or(self.model.clone(), "model")?.is_none() {
-            return Ok(chat);
-        }
-        let base_url = self.base_url(chat, settings)?.or_else(|| provider_url(chat));
-        Ok(Protocol::for_base_url(base_url.as_deref().unwrap_or(chat.default_base_url())))
+        let base_url = self.base_url(chat).or_else(|| provider_url(chat));
+        Protocol::for_base_url(base_url.as_deref().unwrap_or(chat.default_base_url()))
     }
 
     /// Returns `None` if the provider's own variable is to be used, which the client reads itself.
     /// Like any variable, that ranks above a file.
-    fn base_url(&self, protocol: Protocol, settings: &Settings) -> Result<Option<String>> {
-        match self.base_url.clone().or_else(|| variable("FOLDBACK_BASE_URL")) {
-            None if provider_url(protocol).is_some() => Ok(None),
-            given => settings.or(given, "base-url"),
-        }
-    }
-
-    fn cache_lifetime(&self, settings: &Settings) -> Result<Duration> {
-        Ok(settings
-            .or(self.cache_lifetime, "cache-lifetime")?
-            .map_or(Duration::ZERO, Amount::value))
-    }
-
-    fn streams(&self, settings: &Settings) -> Result<bool> {
-        Ok(settings.or(self.no_stream.then_some(false), "stream")?.unwrap_or(true))
-    }
-
-    fn fields(&self, settings: &Settings) -> Result<Vec<(String, Value)>> {
-        settings.list_or(&self.field, "field").iter().map(|field| parse_field(field)).collect()
+    fn base_url(&self, protocol: Protocol) -> Option<String> {
+        let is_above_files = self.typed.has("base_url") || variable("FOLDBACK_BASE_URL").is_some();
+        self.base_url.clone().filter(|_| is_above_files || provider_url(protocol).is_none())
     }
 }
 

@@ -1,27 +1,16 @@
 //! What shapes a prompt.
 
-use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use foldback::provider::Protocol;
 use foldback::schema::Conversation;
 
-use crate::settings::Settings;
+use crate::settings::Typed;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Format {
     /// The wire format [default: openai-chat; for a model at OpenAI's own host, openai-responses]
     #[arg(long, value_name = "NAME", value_parser = protocols(), help_heading = "Prompt")]
-    protocol: Option<Protocol>,
-}
-
-impl Format {
-    pub(crate) fn protocol(&self, settings: &Settings) -> Result<Protocol> {
-        Ok(self.given(settings)?.unwrap_or_default())
-    }
-
-    pub(super) fn given(&self, settings: &Settings) -> Result<Option<Protocol>> {
-        settings.or(self.protocol, "protocol")
-    }
+    pub(crate) protocol: Option<Protocol>,
 }
 
 fn protocols() -> impl TypedValueParser<Value = Protocol> {
@@ -31,6 +20,8 @@ fn protocols() -> impl TypedValueParser<Value = Protocol> {
 
 #[derive(Clone, Debug, clap::Args)]
 pub(crate) struct System {
+    #[command(flatten)]
+    typed: Typed,
     /// The system prompt, which the conversation then keeps
     #[arg(long, value_name = "TEXT", help_heading = "Prompt")]
     system: Option<String>,
@@ -38,18 +29,14 @@ pub(crate) struct System {
 
 impl System {
     pub(crate) fn flag(&self) -> Option<&str> {
-        self.system.as_deref()
+        self.system.as_deref().filter(|_| self.typed.has("system"))
     }
 
-    /// What is to become the conversation's system prompt. A mere default never replaces one.
-    pub(crate) fn for_turn(
-        &self,
-        conversation: Option<&Conversation>,
-        settings: &Settings,
-    ) -> Result<Option<String>> {
+    /// What is to become the conversation's system prompt. A mere setting never replaces one.
+    pub(crate) fn for_turn(&self, conversation: Option<&Conversation>) -> Option<&str> {
         match conversation.and_then(Conversation::system) {
-            Some(_) => Ok(self.system.clone()),
-            None => settings.or(self.system.clone(), "system"),
+            Some(_) => self.flag(),
+            None => self.system.as_deref(),
         }
     }
 }

@@ -5,7 +5,7 @@ use foldback::chain::ChainBuilder;
 
 use super::{Allowance, Budget, Limits, Model, Storage, System, Toolbox, Tools};
 use crate::screen::Screen;
-use crate::settings::{Settings, variable};
+use crate::settings::variable;
 
 /// All that decides what the model is sent.
 #[derive(Debug, clap::Args)]
@@ -26,15 +26,15 @@ pub(crate) struct Setup {
 
 impl Setup {
     /// Gives `chain` all that the flags say of it, except its tools.
-    pub(crate) fn chain(&self, chain: ChainBuilder, settings: &Settings) -> Result<ChainBuilder> {
+    pub(crate) fn chain(&self, chain: ChainBuilder) -> Result<ChainBuilder> {
         let captures = variable("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT");
         let mut chain = chain
-            .policy(self.budget.policy(settings)?)
+            .policy(self.budget.policy()?)
             .export_content(captures.is_some_and(|it| it.eq_ignore_ascii_case("true")));
         if let Some(system) = self.system.flag() {
             chain = chain.system(system);
         }
-        self.limits.on_chain(chain, settings)
+        Ok(self.limits.on_chain(chain))
     }
 
     /// Gives `chain` its tools. Only a budget for the whole request has to make room for them.
@@ -42,13 +42,12 @@ impl Setup {
         &self,
         chain: ChainBuilder,
         toolbox: &Toolbox,
-        settings: &Settings,
         screen: &Screen,
-    ) -> Result<ChainBuilder> {
-        let budget = match self.budget.choice(settings)?.allowance() {
+    ) -> ChainBuilder {
+        let budget = match self.budget.choice().allowance() {
             Allowance::Whole(tokens) => Some(tokens),
             Allowance::Classic | Allowance::History(_) => None,
         };
-        Ok(toolbox.equip(chain, budget, screen))
+        toolbox.equip(chain, budget, screen)
     }
 }

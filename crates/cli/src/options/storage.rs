@@ -8,76 +8,67 @@ use foldback::schema::Conversation;
 use foldback::{ConversationId, Conversations};
 
 use crate::exit::usage;
-use crate::settings::{Settings, data_folder, make_data_folder};
+use crate::settings::{Typed, data_folder, make_data_folder};
 
 const FILE_NAME: &str = "foldback.db";
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Storage")]
 pub(crate) struct Storage {
+    #[command(flatten)]
+    typed: Typed,
     /// An SQLite file, or a postgres:// address [default: a file in your data folder]
     #[arg(long, value_name = "PATH|URL")]
     store: Option<PathBuf>,
     /// The namespace of the conversations, such as a tenant of a service
     #[arg(long, value_name = "NAME")]
-    namespace: Option<String>,
+    pub(crate) namespace: Option<String>,
 }
 
 impl Storage {
-    pub(crate) fn namespace(&self, settings: &Settings) -> Result<Option<String>> {
-        settings.or(self.namespace.clone(), "namespace")
-    }
-
-    pub(crate) fn id(&self, name: &str, settings: &Settings) -> Result<ConversationId> {
-        Ok(ConversationId::new(self.namespace(settings)?.unwrap_or_default(), name))
+    pub(crate) fn id(&self, name: &str) -> ConversationId {
+        ConversationId::new(self.namespace.clone().unwrap_or_default(), name)
     }
 
     /// The words that lead another command to the conversation, quoted for a shell.
-    pub(crate) fn words_for(&self, name: &str, settings: &Settings) -> String {
+    pub(crate) fn words_for(&self, name: &str) -> String {
         let quoted = |text: &str| shlex::try_quote(text).unwrap_or_default().into_owned();
         let mut words = vec![quoted(name)];
-        if let Some(store) = &self.store {
+        if let Some(store) = self.typed.get::<PathBuf>("store") {
             let shown = if is_address(store) { "URL".into() } else { store.to_string_lossy() };
             words.extend(["--store".into(), quoted(&shown)]);
         }
-        if let Some(namespace) = &self.namespace {
+        if let Some(namespace) = self.typed.get::<String>("namespace") {
             words.extend(["--namespace".into(), quoted(namespace)]);
         }
-        if let Some(file) = settings.flag() {
+        if let Some(file) = self.typed.get::<PathBuf>("config") {
             words.extend(["--config".into(), quoted(&file.to_string_lossy())]);
         }
         words.join(" ")
     }
 
     /// Opens the store, and makes it if there is none.
-    pub(crate) async fn create(&self, settings: &Settings) -> Result<Conversations> {
-        match self.location(settings)? {
-            Some(location) => open(&location).await,
-            None => open(&make_data_folder()?.join(FILE_NAME)).await,
-        }
+    pub(crate) async fn create(&self) -> Result<Conversations> {
+        open(&self.location(make_data_folder)?).await
     }
 
     /// Opens the store. A file that is not there has no conversations, and is not made.
-    pub(crate) async fn open(&self, settings: &Settings) -> Result<Conversations> {
-        let location = self.location_or_default(settings)?;
+    pub(crate) async fn open(&self) -> Result<Conversations> {
+        let location = self.location(data_folder)?;
         if !is_address(&location) && matches!(location.try_exists(), Ok(false)) {
             return Ok(Conversations::new(MemoryStore::new()));
         }
         open(&location).await
     }
 
-    pub(crate) async fn load(&self, name: &str, settings: &Settings) -> Result<Conversation> {
-        Ok(self.open(settings).await?.load(self.id(name, settings)?).await?)
+    pub(crate) async fn load(&self, name: &str) -> Result<Conversation> {
+        Ok(self.open().await?.load(self.id(name)).await?)
     }
 
-    fn location_or_default(&self, settings: &Settings) -> Result<PathBuf> {
-        self.location(settings)?.map_or_else(|| Ok(data_folder()?.join(FILE_NAME)), Ok)
-    }
-
-    fn location(&self, settings: &Settings) -> Result<Option<PathBuf>> {
-        let location = settings.path_or(self.store.as_ref(), "store");
-        location.as_deref().map(check_location).transpose()?;
-        Ok(location)
+    fn location(&self, default_folder: fn() -> Result<PathBuf>) -> Result<PathBuf> {
+        let Some(location) = &self.store else { return Ok(default_folder()?.join(FILE_NAME)) };
+        check_location(location)?;
+        Ok(location.clone())
     }
 }
 

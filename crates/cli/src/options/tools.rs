@@ -10,7 +10,7 @@ use wildmatch::WildMatch;
 use super::{Limits, Toolbox};
 use crate::exit::{Exit, usage};
 use crate::screen::Screen;
-use crate::settings::{Settings, config_folder, read_with};
+use crate::settings::{config_folder, read_with};
 use crate::signals::Signals;
 
 #[derive(Debug, clap::Args)]
@@ -23,7 +23,7 @@ pub(crate) struct Tools {
     #[arg(long, value_name = "'COMMAND ARGS'|URL")]
     mcp: Vec<String>,
     /// Offer the servers in an mcpServers file; may repeat [default: mcp.json in your config folder]
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", default_values_os_t = own_servers(), hide_default_value = true)]
     mcp_config: Vec<PathBuf>,
     /// Leave out the tools whose names match, with * for any text; may repeat
     #[arg(long, value_name = "PATTERN")]
@@ -38,21 +38,19 @@ impl Tools {
     pub(crate) async fn start(
         &self,
         limits: &Limits,
-        settings: &Settings,
         screen: &Screen,
         signals: &mut Signals,
     ) -> Result<Toolbox> {
         let mut own = Vec::new();
-        if let Some(folder) = settings.path_or(self.files.as_ref(), "files") {
-            own = file_tools(&folder).with_context(|| {
+        if let Some(folder) = &self.files {
+            own = file_tools(folder).with_context(|| {
                 format!("--files needs a folder, and cannot open {}", folder.display())
             })?;
         }
-        let distrusts = settings.or(self.ignore_mcp_hints.then_some(true), "ignore-mcp-hints")?;
         let mut configs = Vec::new();
-        for server in self.servers(settings)? {
-            let server = if distrusts == Some(true) { server.ignore_hints() } else { server };
-            configs.push(limits.on_server(server.writes_need_approval(), settings)?);
+        for server in self.servers()? {
+            let server = if self.ignore_mcp_hints { server.ignore_hints() } else { server };
+            configs.push(limits.on_server(server.writes_need_approval()));
         }
         if !configs.is_empty() {
             screen.busy("starting MCP servers");
@@ -65,22 +63,24 @@ impl Tools {
         let mut tools: Vec<Box<dyn Tool>> = Vec::new();
         tools.extend(own.into_iter().map(|tool| Box::new(tool) as _));
         tools.extend(served.map(|tool| Box::new(tool) as _));
-        exclude(&mut tools, &settings.list_or(&self.exclude_tool, "exclude-tool"), screen);
+        exclude(&mut tools, &self.exclude_tool, screen);
         Toolbox::new(tools, servers)
     }
 
-    fn servers(&self, settings: &Settings) -> Result<Vec<McpConfig>> {
-        let own = || config_folder().map(|it| it.join("mcp.json")).filter(|it| it.exists());
-        let files = settings.paths_or(&self.mcp_config, "mcp-config");
+    fn servers(&self) -> Result<Vec<McpConfig>> {
         let mut servers = Vec::new();
-        for file in files.unwrap_or_else(|| own().into_iter().collect()) {
-            servers.extend(read_with(&file, |json| Ok(McpConfig::from_json(json)?))?);
+        for file in &self.mcp_config {
+            servers.extend(read_with(file, |json| Ok(McpConfig::from_json(json)?))?);
         }
-        for server in settings.list_or(&self.mcp, "mcp") {
+        for server in &self.mcp {
             servers.push(parse_server(server.trim())?);
         }
         Ok(servers)
     }
+}
+
+fn own_servers() -> Option<PathBuf> {
+    config_folder().map(|folder| folder.join("mcp.json")).filter(|file| file.exists())
 }
 
 /// A command is split as a shell would split it, but no shell runs it.

@@ -8,15 +8,17 @@ mod upstreams;
 use std::ffi::OsString;
 use std::net::Ipv4Addr;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use foldback::llm::{O200k, Policy, TokenCounter};
-use foldback::proxy::Proxy;
+use foldback::proxy::{Proxy, ProxyBuilder};
 use tokio::net::TcpListener;
 
-use crate::options::{Amount, Count, Seconds, check_location};
+use crate::options::amount::{count, seconds};
+use crate::options::{check_location, set};
 use crate::screen::Screen;
-use crate::settings::{Settings, make_data_folder};
+use crate::settings::make_data_folder;
 use crate::signals::Signals;
 use crate::terminal;
 use upstreams::Upstreams;
@@ -34,23 +36,23 @@ pub(crate) struct Args {
     #[command(flatten)]
     upstreams: upstreams::Args,
     /// Keep each request within this many tokens beyond its system prompt and tools [default: 64000]
-    #[arg(long, value_name = "N")]
-    history_budget: Option<Count<usize>>,
+    #[arg(long, value_name = "N", value_parser = count::<usize>)]
+    history_budget: Option<usize>,
     /// Keep each whole request within this many tokens
-    #[arg(long, value_name = "N", conflicts_with = "history_budget")]
-    budget: Option<Count<usize>>,
+    #[arg(long, value_name = "N", conflicts_with = "history_budget", value_parser = count::<usize>)]
+    budget: Option<usize>,
     /// Do not ask the model to keep notes before each fold
-    #[arg(long)]
-    no_notes: bool,
+    #[arg(long = "no-notes", action = clap::ArgAction::SetFalse)]
+    notes: bool,
     /// An SQLite file, or a postgres:// address [default: a file in your data folder]
     #[arg(long, value_name = "PATH|URL")]
     store: Option<PathBuf>,
     /// Fail a request when the provider sends nothing for this long [default: 600]
-    #[arg(long, value_name = "SECONDS")]
-    idle_timeout: Option<Seconds>,
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    idle_timeout: Option<Duration>,
     /// Refuse a request of more bytes than this [default: 128 MiB]
-    #[arg(long, value_name = "N")]
-    max_request_bytes: Option<Count<usize>>,
+    #[arg(long, value_name = "N", value_parser = count::<usize>)]
+    max_request_bytes: Option<usize>,
     /// Run this with OPENAI_BASE_URL and ANTHROPIC_BASE_URL set, and end when it does
     #[arg(last = true, value_name = "COMMAND")]
     command: Vec<OsString>,
@@ -62,15 +64,14 @@ impl Args {
     }
 }
 
-pub(crate) async fn execute(args: &Args, settings: &Settings, screen: &Screen) -> Result<()> {
-    let port = settings.or(args.port, "serve.port")?;
-    let port = port.unwrap_or(if args.has_command() { 0 } else { DEFAULT_PORT });
+pub(crate) async fn execute(args: &Args, screen: &Screen) -> Result<()> {
+    let port = args.port.unwrap_or(if args.has_command() { 0 } else { DEFAULT_PORT });
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await;
     let listener = listener
         .with_context(|| format!("cannot listen on port {port}; choose another with --port"))?;
     let address = listener.local_addr()?;
-    let upstreams = Upstreams::new(&args.upstreams, address.port(), settings)?;
-    let proxy = build(args, &upstreams, settings).await?;
+    let upstreams = Upstreams::new(&args.upstreams, address.port())?;
+    let proxy = build(args, &upstreams).await?;
     let mut signals = Signals::catch()?;
 
     tokio::spawn(connections::serve(listener, proxy.router()));
@@ -98,26 +99,17 @@ pub(crate) async fn execute(args: &Args, settings: &Settings, screen: &Screen) -
     ended
 }
 
-async fn build(args: &Args, upstreams: &Upstreams, settings: &Settings) -> Result<Proxy> {
-    let history = match args.budget {
-        Some(_) => None,
-        None => settings.or(args.history_budget, "serve.history-budget")?,
+async fn build(args: &Args, upstreams: &Upstreams) -> Result<Proxy> {
+    // Only settings can give both budgets, since the flags exclude each other.
+    let policy = match (args.history_budget, args.budget) {
+        (None, Some(tokens)) => Policy::budget(tokens),
+        (tokens, _) => Policy::history_budget(tokens.unwrap_or(DEFAULT_HISTORY_BUDGET)),
     };
-    let policy = match (history, settings.or(args.budget, "serve.budget")?) {
-        (Some(tokens), _) => Policy::history_budget(tokens.value()),
-        (None, Some(tokens)) => Policy::budget(tokens.value()),
-        (None, None) => Policy::history_budget(DEFAULT_HISTORY_BUDGET),
-    };
-    let notes = settings.or(args.no_notes.then_some(false), "serve.notes")?.unwrap_or(true);
-    let mut proxy =
-        upstreams.on_proxy(Proxy::builder(policy.with_notes(notes).with_counter(O200k)));
-    if let Some(time) = settings.or(args.idle_timeout, "serve.idle-timeout")? {
-        proxy = proxy.idle_timeout(time.value());
-    }
-    if let Some(bytes) = settings.or(args.max_request_bytes, "serve.max-request-bytes")? {
-        proxy = proxy.max_request_bytes(bytes.value());
-    }
-    let location = match settings.path_or(args.store.as_ref(), "serve.store") {
+    let proxy =
+        upstreams.on_proxy(Proxy::builder(policy.with_notes(args.notes).with_counter(O200k)));
+    let proxy = set(proxy, args.idle_timeout, ProxyBuilder::idle_timeout);
+    let proxy = set(proxy, args.max_request_bytes, ProxyBuilder::max_request_bytes);
+    let location = match args.store.clone() {
         Some(location) => location,
         None => make_data_folder()?.join(STORE_NAME),
     };

@@ -6,12 +6,14 @@ use foldback::proxy::ProxyBuilder;
 use url::Url;
 
 use crate::exit::usage;
-use crate::options::address;
-use crate::settings::{Settings, variable};
+use crate::options::{address, set};
+use crate::settings::{Typed, variable};
 
 #[derive(Debug, clap::Args)]
 #[group(skip)]
 pub(super) struct Args {
+    #[command(flatten)]
+    typed: Typed,
     /// Where OpenAI's protocols go, with the version [default: OPENAI_BASE_URL, --base-url, or OpenAI]
     #[arg(long, value_name = "URL")]
     openai_base_url: Option<String>,
@@ -33,15 +35,13 @@ pub(super) struct Upstreams {
 
 impl Upstreams {
     /// `port` is the proxy's own.
-    pub(super) fn new(args: &Args, port: u16, settings: &Settings) -> Result<Self> {
+    pub(super) fn new(args: &Args, port: u16) -> Result<Self> {
         let is_own = |url: &Url| {
             address::is_on_this_machine(url) && url.port_or_known_default() == Some(port)
         };
         let named = |flag: &Option<String>, name: &str| {
-            let Some(text) = settings.or(flag.clone(), &format!("serve.{name}"))? else {
-                return Ok(None);
-            };
-            let url = address::parse(&text, &format!("--{name}"))?;
+            let Some(text) = flag else { return Ok(None) };
+            let url = address::parse(text, &format!("--{name}"))?;
             if is_own(&url) {
                 let problem = "is this proxy's own address; give it the provider's";
                 return Err(usage(format!("--{name} {problem}")));
@@ -51,8 +51,8 @@ impl Upstreams {
         let of_protocol = |flag: &Option<String>, name: &str, protocol| {
             // Like any variable, the agent's own ranks above a file.
             let source = address::url_variable(protocol);
-            if flag.is_none()
-                && !settings.has_variable(&format!("serve.{name}"))
+            if !args.typed.has(&name.replace('-', "_"))
+                && variable(&format!("FOLDBACK_SERVE_{source}")).is_none()
                 && let Some(text) = variable(&source)
             {
                 let url = address::parse(&text, &source)?;
@@ -71,17 +71,10 @@ impl Upstreams {
         })
     }
 
-    pub(super) fn on_proxy(&self, mut proxy: ProxyBuilder) -> ProxyBuilder {
-        if let Some(url) = &self.openai {
-            proxy = proxy.openai_base_url(url.as_str());
-        }
-        if let Some(url) = &self.anthropic {
-            proxy = proxy.anthropic_base_url(url.as_str());
-        }
-        if let Some(url) = &self.others {
-            proxy = proxy.base_url(url.as_str());
-        }
-        proxy
+    pub(super) fn on_proxy(&self, proxy: ProxyBuilder) -> ProxyBuilder {
+        let proxy = set(proxy, self.openai.clone(), ProxyBuilder::openai_base_url);
+        let proxy = set(proxy, self.anthropic.clone(), ProxyBuilder::anthropic_base_url);
+        set(proxy, self.others.clone(), ProxyBuilder::base_url)
     }
 
     /// A line for each maker's protocols.

@@ -1,43 +1,26 @@
-//! One `foldback.toml`. No error quotes a value, since any may be a secret.
+//! The `foldback.toml` files. No error quotes a value, since any may be a secret.
 
 use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use serde_json::{Map, Value};
+use anyhow::{Result, anyhow, bail, ensure};
+use toml::de::{DeTable, DeValue};
 
+use super::config_folder;
 use crate::exit::usage;
 use crate::replay::DEFAULT_BUDGET;
+use crate::screen::Screen;
 use crate::serve::DEFAULT_HISTORY_BUDGET;
 use crate::text;
 
+pub(crate) const FILE_NAME: &str = "foldback.toml";
 const MAX_BYTES: u64 = 64 << 20;
 
 /// These run nothing, read nothing and send nothing anywhere new, so any folder may set them.
-const HARMLESS: &[&str] = &[
-    "model",
-    "budget",
-    "history-budget",
-    "notes",
-    "stream",
-    "max-steps",
-    "max-run-tokens",
-    "max-run-cost",
-    "max-run-time",
-    "max-input-bytes",
-    "max-reply-bytes",
-    "max-result-bytes",
-    "max-retry-after",
-    "retries",
-    "connect-timeout",
-    "idle-timeout",
-    "tool-timeout",
-    "serve.budget",
-    "serve.history-budget",
-    "serve.notes",
-    "serve.idle-timeout",
-];
+const HARMLESS: &str = "model notes stream max-run-tokens max-run-cost max-run-time \
+    max-input-bytes max-reply-bytes max-result-bytes max-retry-after \
+    connect-timeout idle-timeout tool-timeout serve.notes serve.idle-timeout";
 /// The defaults that bound what a run spends. Any folder may lower them, and none raise them.
 const CEILINGS: [(&str, usize); 6] = [
     ("budget", DEFAULT_BUDGET),
@@ -47,61 +30,60 @@ const CEILINGS: [(&str, usize); 6] = [
     ("serve.budget", DEFAULT_HISTORY_BUDGET),
     ("serve.history-budget", DEFAULT_HISTORY_BUDGET),
 ];
-const TRUSTED: &[&str] = &[
-    "protocol",
-    "base-url",
-    "cache-lifetime",
-    "system",
-    "files",
-    "store",
-    "namespace",
-    "fallback-model",
-    "ignore-mcp-hints",
-    "serve.port",
-    "serve.base-url",
-    "serve.openai-base-url",
-    "serve.anthropic-base-url",
-    "serve.store",
-    "serve.max-request-bytes",
-];
-const TRUSTED_LISTS: &[&str] = &["mcp", "mcp-config", "exclude-tool", "price", "header", "field"];
 
-/// Its values are kept as they would be typed after their flags.
 pub(super) struct File {
-    path: PathBuf,
-    values: BTreeMap<String, Vec<String>>,
+    pub(super) path: PathBuf,
+    /// By the setting's name, which for one in a table is as in `serve.port`.
+    pub(super) entries: BTreeMap<String, Entry>,
+}
+
+pub(super) struct Entry {
+    pub(super) line: usize,
+    /// As they would be typed after the flag.
+    pub(super) values: Vec<String>,
 }
 
 impl File {
-    pub(super) fn read(path: &Path) -> Result<Self> {
-        Ok(Self { path: path.to_owned(), values: read_with(path, parse)? })
-    }
-
-    pub(super) fn path(&self) -> &Path {
-        &self.path
-    }
-
-    pub(super) fn get(&self, name: &str) -> Option<&[String]> {
-        self.values.get(name).map(Vec::as_slice)
-    }
-
-    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
-        self.values.keys().map(String::as_str)
-    }
-
-    /// Something that it does and that only a file of the user's choosing may, as in `sets mcp`.
-    pub(super) fn need_for_trust(&self) -> Option<String> {
-        let raises = |&(name, ceiling): &(&str, usize)| {
-            self.get(name).into_iter().flatten().map(|value| value.trim()).any(|value| {
-                value.eq_ignore_ascii_case("none")
-                    || value.parse().is_ok_and(|number: usize| number > ceiling)
-            })
+    /// Reads the file that the user named, or else their own and, below it, the working folder's.
+    pub(super) fn read_all(
+        flag: Option<&PathBuf>,
+        known: &[String],
+        screen: &Screen,
+    ) -> Result<Vec<Self>> {
+        let read = |path: PathBuf| {
+            let entries = read_with(&path, |text| parse(text, known))?;
+            anyhow::Ok(Self { path, entries })
         };
-        let raised = || CEILINGS.into_iter().find(raises);
-        match self.names().find(|name| !HARMLESS.contains(name)) {
-            Some(name) => Some(format!("sets {name}")),
-            None => raised().map(|(name, it)| format!("raises {name} above the default of {it}")),
+        let in_variable = std::env::var_os("FOLDBACK_CONFIG").filter(|path| !path.is_empty());
+        if let Some(named) = flag.cloned().or(in_variable.map(PathBuf::from)) {
+            return Ok(vec![read(named)?]);
         }
+        let own = config_folder().map(|folder| folder.join(FILE_NAME)).filter(|own| own.exists());
+        let local = PathBuf::from(FILE_NAME);
+        let is_own =
+            own.as_ref().and_then(|own| own.canonicalize().ok()) == local.canonicalize().ok();
+        let mut files = Vec::from_iter(own.map(read).transpose()?);
+        if is_own || !local.is_file() {
+            return Ok(files);
+        }
+        // Anyone may have written the working folder's file.
+        let local = read(local)?;
+        if let Some(need) = local.entries.iter().find_map(need_for_trust) {
+            screen.warning(&format!(
+                "./{FILE_NAME} is not used, because it {need}; if you trust it, pass --config {FILE_NAME}"
+            ));
+            return Ok(files);
+        }
+        if let Some(own) = files.first()
+            && let Some((name, _)) = local.entries.iter().find(|&(name, entry)| {
+                own.entries.get(name).is_some_and(|own| own.values != entry.values)
+            })
+        {
+            let own = own.path.display();
+            screen.aside(&format!("./{FILE_NAME} sets {name}, but {own} ranks above it"));
+        }
+        files.push(local);
+        Ok(files)
     }
 
     /// A path in the file starts from the file's folder, or from home if it opens with `~/`.
@@ -114,10 +96,15 @@ impl File {
     }
 }
 
-impl std::fmt::Debug for File {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("File").field("path", &self.path).finish_non_exhaustive()
-    }
+/// What the entry does that only a file of the user's choosing may, as in `sets mcp`.
+fn need_for_trust((name, entry): (&String, &Entry)) -> Option<String> {
+    let Some((_, ceiling)) = CEILINGS.iter().find(|(bounded, _)| bounded == name) else {
+        return (!HARMLESS.split(' ').any(|it| it == name)).then(|| format!("sets {name}"));
+    };
+    let raises = entry.values.iter().any(|value| {
+        value.eq_ignore_ascii_case("none") || value.parse().is_ok_and(|it: usize| it > *ceiling)
+    });
+    raises.then(|| format!("raises {name} above the default of {ceiling}"))
 }
 
 /// Parses a file's text. Whatever goes wrong is a usage error that opens with the file's name.
@@ -131,48 +118,47 @@ pub(crate) fn read_with<T>(path: &Path, parse: impl FnOnce(&str) -> Result<T>) -
     read().map_err(|error| usage(format!("{}: {error:#}", path.display())))
 }
 
-/// A string, a number or a boolean, as it would be typed.
-fn scalar(value: &Value) -> Option<String> {
+fn parse(text: &str, known: &[String]) -> Result<BTreeMap<String, Entry>> {
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    let line_at = |offset| text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1;
+    let root = DeTable::parse(&text).map_err(|error| {
+        anyhow!("line {}: {}", line_at(error.span().unwrap_or_default().start), error.message())
+    })?;
+    let mut written = Vec::new();
+    for (key, value) in root.get_ref() {
+        match value.get_ref() {
+            DeValue::Table(table) => {
+                written
+                    .extend(table.iter().map(|(inner, value)| (format!("{key}.{inner}"), value)));
+            }
+            _ => written.push((key.to_string(), value)),
+        }
+    }
+    let mut entries = BTreeMap::new();
+    for (key, value) in written {
+        let (name, line) = (key.to_lowercase().replace('_', "-"), line_at(value.span().start));
+        let place = format!("line {line}: {key}");
+        ensure!(
+            !name.ends_with("key"),
+            "{place}: keys are not read from files; set OPENAI_API_KEY or ANTHROPIC_API_KEY"
+        );
+        ensure!(known.contains(&name), "{place}: no such setting; there are {}", known.join(", "));
+        let values = match value.get_ref() {
+            DeValue::Array(items) => items.iter().map(|item| scalar(item.get_ref())).collect(),
+            single => scalar(single).map(|value| vec![value]),
+        };
+        let Some(values) = values else { bail!("{place}: expected text, a number, true or false") };
+        ensure!(entries.insert(name, Entry { line, values }).is_none(), "{place}: it is set twice");
+    }
+    Ok(entries)
+}
+
+fn scalar(value: &DeValue<'_>) -> Option<String> {
     match value {
-        Value::String(text) => Some(text.clone()),
-        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
+        DeValue::String(text) => Some(text.trim().to_owned()),
+        DeValue::Integer(number) => Some(number.to_string()),
+        DeValue::Float(number) => Some(number.to_string()),
+        DeValue::Boolean(value) => Some(value.to_string()),
         _ => None,
     }
-}
-
-fn parse(text: &str) -> Result<BTreeMap<String, Vec<String>>> {
-    let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    let mut table: Map<String, Value> = toml::from_str(&text).map_err(|error| {
-        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-        anyhow!("line {}: {}", before.matches('\n').count() + 1, error.message())
-    })?;
-    if let Some(serve) = table.remove("serve") {
-        let Value::Object(serve) = serve else { bail!("\"serve\": expected a table") };
-        table.extend(serve.into_iter().map(|(name, value)| (format!("serve.{name}"), value)));
-    }
-    let mut values = BTreeMap::new();
-    for (written, value) in &table {
-        let name = written.to_lowercase().replace('_', "-");
-        let items = items(&name, value).with_context(|| format!("{written:?}"))?;
-        ensure!(values.insert(name.clone(), items).is_none(), "{name} is set twice");
-    }
-    Ok(values)
-}
-
-fn items(name: &str, value: &Value) -> Result<Vec<String>> {
-    if TRUSTED_LISTS.contains(&name) {
-        let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
-        return items
-            .iter()
-            .map(scalar)
-            .collect::<Option<_>>()
-            .context("expected a list of strings");
-    }
-    if HARMLESS.contains(&name) || TRUSTED.contains(&name) {
-        return Ok(vec![scalar(value).context("expected one value")?]);
-    }
-    if name.ends_with("key") {
-        bail!("keys are not read from files; set OPENAI_API_KEY or ANTHROPIC_API_KEY");
-    }
-    bail!("no such setting; there are {}", [HARMLESS, TRUSTED, TRUSTED_LISTS].concat().join(", "))
 }

@@ -1,136 +1,119 @@
 //! What stands in for a flag that is not given: its variable, and then its line in `foldback.toml`.
+//!
+//! A setting is an option that clap already knows, under the name of its field. The arguments are
+//! parsed twice. The first pass tells which flags were typed; the settings then become the defaults
+//! of the other options, so that the second pass leaves each field with its final value.
 
 mod file;
 mod folders;
+mod typed;
 
-use std::ffi::OsString;
-use std::fmt::Display;
-use std::path::{Path, PathBuf};
-use std::str::FromStr;
+use std::any::TypeId;
+use std::error::Error as _;
+use std::ffi::{OsStr, OsString};
+use std::path::PathBuf;
 
 use anyhow::Result;
+use clap::{Arg, ArgAction, ArgMatches, Args as _, Command};
 
-pub(crate) use file::read_with;
+pub(crate) use file::{FILE_NAME, read_with};
 pub(crate) use folders::{config_folder, data_folder, make_data_folder};
+pub(crate) use typed::Typed;
 
 use crate::exit::usage;
 use crate::screen::Screen;
+use crate::{agent, serve};
 use file::File;
 
-pub(crate) const FILE_NAME: &str = "foldback.toml";
+/// The options of an agent that are flags and nothing else.
+const ONLY_FLAGS: [&str; 2] = ["yes", "no_budget"];
 
-/// The environment and the settings files. A setting has the name of its flag.
-#[derive(Debug)]
-pub(crate) struct Settings {
-    /// The first to have a setting decides it.
-    files: Vec<File>,
-    /// The value of `--config`.
-    flag: Option<PathBuf>,
+/// Gives the subcommand that was `typed` its settings as defaults.
+pub(crate) fn apply(cli: Command, typed: &ArgMatches, screen: &Screen) -> Result<Command> {
+    let Some((name, flags)) = typed.subcommand() else { return Ok(cli) };
+    let Some(subcommand) = cli.find_subcommand(name) else { return Ok(cli) };
+    let (known, table) = (names(), if name == "serve" { "serve." } else { "" });
+    let options = subcommand.get_arguments().map(|option| (name_of(option, table), option));
+    let options: Vec<_> = options.filter(|(setting, _)| known.contains(setting)).collect();
+    if options.is_empty() {
+        return Ok(cli);
+    }
+    let files = File::read_all(typed.get_one::<PathBuf>("config"), &known, screen)?;
+    let flags = Typed::new(flags);
+    let mut filled = subcommand.clone();
+    for (setting, option) in options {
+        if flags.overrule(option, subcommand) {
+            continue;
+        }
+        let Some((place, values)) = look_up(&setting, option, &files) else { continue };
+        check(option, &values).map_err(|cure| usage(format!("{place}: {cure}")))?;
+        // Clap holds defaults as static strings.
+        let values = values.into_iter().map(|value| -> &OsStr { value.leak() });
+        filled = filled.mut_arg(option.get_id(), |option| option.default_values(values));
+    }
+    Ok(cli.mut_subcommand(name, |_| filled))
 }
 
-impl Settings {
-    /// Reads the file that the user named, or else their own and, below it, the working folder's.
-    pub(crate) fn load(flag: Option<PathBuf>, screen: &Screen) -> Result<Self> {
-        let named = flag.clone().or_else(|| raw_variable("FOLDBACK_CONFIG").map(Into::into));
-        if let Some(named) = named {
-            return Ok(Self { files: vec![File::read(&named)?], flag });
-        }
-        let own = config_folder().map(|folder| folder.join(FILE_NAME)).filter(|own| own.exists());
-        let own = own.as_deref().map(File::read).transpose()?;
-        let local = local_file(own.as_ref(), screen)?;
-        Ok(Self { files: own.into_iter().chain(local).collect(), flag })
-    }
+/// The names of all settings: an agent's options, and those of `serve` in its table.
+fn names() -> Vec<String> {
+    let agent = agent::Args::augment_args(Command::new(""));
+    let serve = serve::Args::augment_args(Command::new(""));
+    let agent = agent.get_arguments().filter(|it| !ONLY_FLAGS.contains(&it.get_id().as_str()));
+    let serve = serve.get_arguments().filter(|option| !option.is_positional());
+    let agent = agent.map(|option| name_of(option, ""));
+    agent.chain(serve.map(|option| name_of(option, "serve."))).collect()
+}
 
-    /// The file that another command must be given to have the same settings.
-    pub(crate) fn flag(&self) -> Option<&Path> {
-        self.flag.as_deref()
-    }
+fn name_of(option: &Arg, table: &str) -> String {
+    format!("{table}{}", option.get_id()).replace('_', "-")
+}
 
-    /// `flag`, or else the setting `name`.
-    pub(crate) fn or<T>(&self, flag: Option<T>, name: &str) -> Result<Option<T>>
-    where
-        T: FromStr<Err: Display>,
-    {
-        if flag.is_some() {
-            return Ok(flag);
-        }
-        let in_variable = variable(&variable_name(name)).map(|text| (variable_name(name), text));
-        let in_file = || {
-            let (file, values) = self.in_file(name)?;
-            Some((format!("{}: {name}", file.path().display()), values.first()?.clone()))
+/// Where the setting is made, and its values as they would be typed.
+fn look_up(setting: &str, option: &Arg, files: &[File]) -> Option<(String, Vec<OsString>)> {
+    let name = format!("FOLDBACK_{}", setting.to_uppercase().replace(['-', '.'], "_"));
+    if let Some(text) = variable(&name) {
+        let values = match std::env::var_os(&name) {
+            Some(path) if path.to_str().is_none() => vec![path],
+            _ if is_list(option) => text.lines().map(Into::into).collect(),
+            _ => vec![text.into()],
         };
-        let Some((place, text)) = in_variable.or_else(in_file) else { return Ok(None) };
-        text.trim().parse().map(Some).map_err(|error| usage(format!("{place}: {error}")))
+        return Some((name, values));
     }
-
-    /// `flags` if there are any, or else the list `name`. A variable holds one item to a line.
-    pub(crate) fn list_or(&self, flags: &[String], name: &str) -> Vec<String> {
-        if !flags.is_empty() {
-            return flags.to_vec();
-        }
-        let in_variable = variable(&variable_name(name));
-        let in_variable = in_variable.map(|text| text.lines().map(str::to_owned).collect());
-        in_variable.or_else(|| Some(self.in_file(name)?.1.to_vec())).unwrap_or_default()
-    }
-
-    /// `flags` if there are any, or else the paths `name`, if that is set at all.
-    pub(crate) fn paths_or(&self, flags: &[PathBuf], name: &str) -> Option<Vec<PathBuf>> {
-        if !flags.is_empty() {
-            return Some(flags.to_vec());
-        }
-        raw_variable(&variable_name(name)).map(|path| vec![path.into()]).or_else(|| {
-            let (file, values) = self.in_file(name)?;
-            Some(values.iter().map(|value| file.resolve(value)).collect())
-        })
-    }
-
-    pub(crate) fn path_or(&self, flag: Option<&PathBuf>, name: &str) -> Option<PathBuf> {
-        flag.cloned().or_else(|| self.paths_or(&[], name)?.pop())
-    }
-
-    pub(crate) fn has_variable(&self, name: &str) -> bool {
-        variable(&variable_name(name)).is_some()
-    }
-
-    fn in_file(&self, name: &str) -> Option<(&File, &[String])> {
-        self.files.iter().find_map(|file| Some((file, file.get(name)?)))
-    }
+    let (file, entry) = files.iter().find_map(|file| Some((file, file.entries.get(setting)?)))?;
+    let is_path = option.get_value_parser().type_id() == TypeId::of::<PathBuf>();
+    let values = entry.values.iter().map(|value| match is_path {
+        true => file.resolve(value).into(),
+        false => value.into(),
+    });
+    Some((format!("{}: line {}: {setting}", file.path.display(), entry.line), values.collect()))
 }
 
-/// The working folder's file, if it is fit to use unasked. Anyone may have written it.
-fn local_file(own: Option<&File>, screen: &Screen) -> Result<Option<File>> {
-    let path = Path::new(FILE_NAME);
-    let is_own = own.is_some_and(|own| own.path().canonicalize().ok() == path.canonicalize().ok());
-    if is_own || !path.is_file() {
-        return Ok(None);
+/// Tries the values on the option's parser. Clap's own message would quote one, and any may be a
+/// secret, so the error is only what was expected.
+fn check(option: &Arg, values: &[OsString]) -> Result<(), String> {
+    if values.len() != 1 && !is_list(option) {
+        return Err("expected one value".to_owned());
     }
-    let file = File::read(path)?;
-    if let Some(need) = file.need_for_trust() {
-        screen.warning(&format!(
-            "./{FILE_NAME} is not used, because it {need}; if you trust it, pass --config {FILE_NAME}"
-        ));
-        return Ok(None);
-    }
-    if let Some(own) = own
-        && let Some(name) =
-            file.names().find(|name| own.get(name).is_some_and(|it| Some(it) != file.get(name)))
-    {
-        let own = own.path().display();
-        screen.aside(&format!("./{FILE_NAME} sets {name}, but {own} ranks above it"));
-    }
-    Ok(Some(file))
+    let parser = option.get_value_parser();
+    let probe = Command::new("").arg(Arg::new("values").num_args(0..).value_parser(parser.clone()));
+    let arguments = ["foldback".into(), "--".into()].into_iter().chain(values.iter().cloned());
+    let Err(error) = probe.try_get_matches_from(arguments) else { return Ok(()) };
+    Err(match (error.source(), parser.possible_values()) {
+        (Some(cause), _) => cause.to_string(),
+        (None, Some(choices)) => {
+            let choices: Vec<_> = choices.map(|choice| choice.get_name().to_owned()).collect();
+            format!("expected one of {}", choices.join(", "))
+        }
+        (None, None) => error.kind().to_string(),
+    })
+}
+
+fn is_list(option: &Arg) -> bool {
+    matches!(option.get_action(), ArgAction::Append)
 }
 
 /// The variable's value, unless it is unset or blank.
 pub(crate) fn variable(name: &str) -> Option<String> {
-    let value = raw_variable(name)?.to_string_lossy().trim().to_owned();
+    let value = std::env::var_os(name)?.to_string_lossy().trim().to_owned();
     (!value.is_empty()).then_some(value)
-}
-
-fn raw_variable(name: &str) -> Option<OsString> {
-    std::env::var_os(name).filter(|value| !value.is_empty())
-}
-
-fn variable_name(setting: &str) -> String {
-    format!("FOLDBACK_{}", setting.to_uppercase().replace(['-', '.'], "_"))
 }

@@ -29,6 +29,35 @@ fn a_flag_beats_a_variable_which_beats_the_users_own_file_and_then_the_local_one
 }
 
 #[test]
+fn a_flag_sets_aside_the_settings_that_it_cannot_be_used_with() {
+    let user = User::new().with("FOLDBACK_BUDGET", "9000").with("FOLDBACK_STREAM", " ");
+    user.write(&User::config("foldback.toml"), "history-budget = 7_000");
+    for (flags, replayed) in [
+        (&[][..], "* history budget of 7,000"),
+        (&["--budget", "8000"], "* budget of 8,000"),
+        (&["--no-budget"], "* classic rules"),
+    ] {
+        assert_has(&user.run(&[&["replay"], flags].concat()).stdout, &[replayed]);
+    }
+}
+
+#[test]
+fn a_list_replaces_the_one_below_it_even_if_it_is_empty() {
+    let model = Model::echoing();
+    let user = User::of(&model);
+    user.write(&User::config("mcp.json"), "not JSON");
+    user.write(&User::config("foldback.toml"), "mcp-config = []\nfield = ['a=1']");
+    let sent = |user: &User, flags: &[&str]| {
+        user.run(&[&["run", "Hi"], flags].concat()).quiet();
+        ["a", "b", "c", "d"].map(|name| model.last().body[name].is_number())
+    };
+    assert_eq!(sent(&user, &[]), [true, false, false, false]);
+    let user = user.with("FOLDBACK_FIELD", "b=1\nc=1");
+    assert_eq!(sent(&user, &[]), [false, true, true, false]);
+    assert_eq!(sent(&user, &["--field", "d=1"]), [false, false, false, true]);
+}
+
+#[test]
 fn a_local_file_can_lower_what_a_run_may_spend_and_never_raise_it() {
     let model = Model::new(|_| Reply::Call(vec![("look", json!({}))]));
     let user = User::of(&model);
@@ -120,10 +149,14 @@ fn a_bad_setting_is_named_with_its_place_and_no_value_is_repeated() {
     let user = User::of(&model);
     for (text, wanted) in [
         ("\nstore = 'postgres://me:hunter2@db", "my.toml: line 2: "),
-        ("api_key = 'hunter2'", "my.toml: \"api_key\": keys are not read from files"),
-        ("modle = 'hunter2'", "my.toml: \"modle\": no such setting; there are model, "),
-        ("budget = 'hunter2'", "my.toml: budget: expected a whole number"),
-        ("system = ['hunter2']", "my.toml: \"system\": expected one value"),
+        ("api_key = 'hunter2'", "my.toml: line 1: api_key: keys are not read from files"),
+        ("modle = 'hunter2'", "my.toml: line 1: modle: no such setting; there are model, "),
+        ("\nbudget = 'hunter2'", "my.toml: line 2: budget: expected a whole number"),
+        ("protocol = 'hunter2'", "my.toml: line 1: protocol: expected one of openai-chat, "),
+        ("stream = 'hunter2'", "my.toml: line 1: stream: expected one of true, false"),
+        ("yes = true", "my.toml: line 1: yes: no such setting"),
+        ("[serve]\nmodel = 'hunter2'", "my.toml: line 2: serve.model: no such setting"),
+        ("system = ['hunter2', '']", "my.toml: line 1: system: expected one value"),
         ("header = 'hunter2'", "write a header as"),
         ("store = 'host=db password=hunter2'", "write a PostgreSQL store as"),
     ] {

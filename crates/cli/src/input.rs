@@ -13,14 +13,17 @@ use crate::text;
 pub(crate) struct InputLimit(pub(crate) u64);
 
 impl InputLimit {
+    /// All that `source` holds.
+    pub(crate) fn read(self, source: impl Read) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.check(source.take(self.0.saturating_add(1)).read_to_end(&mut bytes)?)?;
+        Ok(bytes)
+    }
+
     /// All of standard input, as text.
     pub(crate) fn read_all(self) -> Result<String> {
-        let read = || {
-            let mut bytes = Vec::new();
-            self.check(io::stdin().take(self.0.saturating_add(1)).read_to_end(&mut bytes)?)?;
-            anyhow::Ok(text::decode(&bytes)?.into_owned())
-        };
-        read().context("standard input")
+        let bytes = self.read(io::stdin()).context("standard input")?;
+        Ok(text::decode(&bytes).context("standard input")?.into_owned())
     }
 
     /// The next line of standard input, without its end.

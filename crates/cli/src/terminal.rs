@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::fmt::{Display, Write as _};
 use std::io::{self, IsTerminal, Write as _};
 
+use indicatif::HumanCount;
 use serde::Serialize;
 
 /// `text` with each character that a terminal would obey spelt out, but for line feeds and tabs.
@@ -64,16 +65,8 @@ fn is_obeyed(character: char) -> bool {
 }
 
 /// A number with commas between its thousands.
-pub(crate) fn grouped(number: impl Display) -> String {
-    let digits = number.to_string();
-    let mut grouped = String::new();
-    for (index, digit) in digits.char_indices() {
-        if index > 0 && (digits.len() - index).is_multiple_of(3) {
-            grouped.push(',');
-        }
-        grouped.push(digit);
-    }
-    grouped
+pub(crate) fn grouped(number: impl TryInto<u64>) -> String {
+    HumanCount(number.try_into().unwrap_or(u64::MAX)).to_string()
 }
 
 /// A number with its noun, such as `1 turn` or `1,200 turns`.

@@ -1,7 +1,6 @@
 //! Files that are attached to a message.
 
 use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -28,7 +27,8 @@ impl Attach {
     /// not do so with a PDF or an image, so those must leave a quarter of the budget free.
     pub(crate) fn files(&self, agent: &Args) -> Result<Vec<Part>> {
         let limit = agent.input_limit();
-        let files = self.attach.iter().map(|path| read(path, limit)).collect::<Result<Vec<_>>>()?;
+        let read = |path: &PathBuf| read(path, limit).with_context(|| path.display().to_string());
+        let files = self.attach.iter().map(read).collect::<Result<Vec<_>>>()?;
         let is_text =
             |part: &Part| matches!(part, Part::Document(file) if file.as_text().is_some());
         let whole: Content = files.iter().filter(|part| !is_text(part)).cloned().collect();
@@ -49,16 +49,9 @@ impl Attach {
 
 /// The file at `path`, as a PDF, an image or a text. Its content decides which, and not its name.
 fn read(path: &Path, limit: InputLimit) -> Result<Part> {
-    let read = || {
-        let mut bytes = Vec::new();
-        limit.check(File::open(path)?.take(limit.0.saturating_add(1)).read_to_end(&mut bytes)?)?;
-        // The folders on the way to it are nothing that the model needs to know.
-        part(&path.file_name().unwrap_or_default().to_string_lossy(), &bytes)
-    };
-    read().with_context(|| path.display().to_string())
-}
-
-fn part(name: &str, bytes: &[u8]) -> Result<Part> {
+    let bytes = &limit.read(File::open(path)?)?[..];
+    // The folders on the way to it are nothing that the model needs to know.
+    let name = &*path.file_name().unwrap_or_default().to_string_lossy();
     ensure!(!bytes.is_empty(), "the file is empty");
     if bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes).trim_ascii_start().starts_with(b"%PDF-")
     {

@@ -1,40 +1,34 @@
 //! The command that the proxy is started for.
 
 use std::ffi::{OsStr, OsString};
-use std::process::{Command, ExitStatus};
+use std::process::ExitStatus;
 
 use anyhow::{Context, Result};
+use tokio::process::Command;
 
 use crate::exit::Exit;
 use crate::signals::Signals;
 
-pub(super) struct Child(std::process::Child);
-
-pub(super) fn start(
+/// Runs it to its end, and fails with its exit code unless that is 0.
+///
+/// Ctrl-C reaches it from the terminal, and many agents go on after one, so the proxy stays.
+pub(super) async fn run(
     program: &OsStr,
     arguments: &[OsString],
     variables: [(&str, String); 2],
-) -> Result<Child> {
+    signals: &mut Signals,
+) -> Result<()> {
     let child = Command::new(program).args(arguments).envs(variables).spawn();
-    child.map(Child).with_context(|| format!("cannot start {}", program.display()))
-}
-
-impl Child {
-    /// Waits for it to end, and fails with its exit code unless that is 0.
-    ///
-    /// Ctrl-C reaches it from the terminal, and many agents go on after one, so the proxy stays.
-    pub(super) async fn wait(mut self, signals: &mut Signals) -> Result<()> {
-        let id = self.0.id();
-        let mut ended = tokio::task::spawn_blocking(move || self.0.wait());
-        let status = loop {
-            match signals.unless(&mut ended).await {
-                Some(status) => break status??,
-                None if signals.is_terminated() => terminate(id),
-                None => {}
-            }
-        };
-        if status.success() { Ok(()) } else { Err(Exit::Code(code_of(status)).into()) }
-    }
+    let mut child = child.with_context(|| format!("cannot start {}", program.display()))?;
+    let status = loop {
+        if let Some(status) = signals.unless(child.wait()).await {
+            break status?;
+        }
+        if let Some(id) = child.id().filter(|_| signals.is_terminated()) {
+            terminate(id);
+        }
+    };
+    if status.success() { Ok(()) } else { Err(Exit::Code(code_of(status)).into()) }
 }
 
 #[cfg(unix)]

@@ -81,9 +81,7 @@ pub(crate) async fn execute(args: &Args, screen: &Screen) -> Result<()> {
         ("ANTHROPIC_BASE_URL", format!("http://{address}")),
     ];
     let ended = match args.command.split_first() {
-        Some((program, arguments)) => {
-            child::start(program, arguments, variables)?.wait(&mut signals).await
-        }
+        Some((program, arguments)) => child::run(program, arguments, variables, &mut signals).await,
         None => {
             let lines: String =
                 variables.iter().map(|(name, url)| format!("  export {name}={url}\n")).collect();

@@ -10,19 +10,18 @@ mod repeat;
 mod request;
 mod robot;
 mod run;
-pub mod store;
 
 pub use builder::RobotBuilder;
 pub use conversations::Conversations;
 pub use error::RobotError;
 pub use foldback_chain as chain;
 pub use foldback_schema as schema;
+pub use foldback_store::robot::{
+    Claim, Commit, ConversationId, ListFilter, ListQuery, Page, Posted, Store, Summary,
+};
+pub use foldback_store::{MemoryStore, StoreError, StoreErrorKind};
 pub use handle::RunHandle;
 #[cfg(feature = "planner")]
 pub use planner::{DcBrain, TemplateError};
 pub use request::Request;
 pub use robot::Robot;
-pub use store::{
-    Claim, Commit, ConversationId, ListFilter, ListQuery, MemoryStore, Page, Posted, StateStore,
-    Store, StoreError, StoreErrorKind, Summary,
-};

@@ -3,9 +3,11 @@
 use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
-use foldback_robot::{ConversationId, ListFilter, ListQuery, StoreError, Summary};
 use foldback_schema::{Conversation, EntryKey, RunStatus, Timestamp};
 use serde::de::DeserializeOwned;
+
+use crate::StoreError;
+use crate::robot::{ConversationId, ListFilter, ListQuery, Summary};
 
 /// Names one open store among all that share a database.
 pub(crate) fn new_holder() -> i64 {

@@ -1,7 +1,8 @@
 //! Writes only JSON that can be read back.
 
-use foldback_robot::{StoreError, StoreErrorKind};
 use serde::Serialize;
+
+use crate::{StoreError, StoreErrorKind};
 
 /// serde_json refuses to read anything that is nested this deep, though it will write it.
 const DEPTH_LIMIT: usize = 128;

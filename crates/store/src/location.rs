@@ -1,7 +1,8 @@
 use std::ffi::OsStr;
 use std::sync::Arc;
 
-use foldback_robot::{StateStore, Store, StoreError, StoreErrorKind};
+use crate::robot::Store;
+use crate::{StateStore, StoreError, StoreErrorKind};
 
 /// Opens the store that a setting names, with its defaults: PostgreSQL for an address that starts
 /// with `postgres://` or `postgresql://`, and SQLite for a path.

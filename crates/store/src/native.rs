@@ -19,11 +19,10 @@
 use std::fmt::Display;
 use std::io::{self, BufRead, BufWriter, Write};
 
-use foldback_robot::{StoreError, StoreErrorKind};
 use foldback_schema::{Conversation, Entry};
 use serde::{Deserialize, Serialize};
 
-use crate::json;
+use crate::{StoreError, StoreErrorKind, json};
 
 /// Version 2 has the same layout as 1. Its entries may hold fields that a reader of 1 would drop.
 const VERSION: u64 = 2;

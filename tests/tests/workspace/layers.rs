@@ -7,12 +7,12 @@ use serde_json::Value;
 /// A crate may depend only on crates in the rows above its own.
 const ROWS: [&[&str]; 10] = [
     &["foldback-schema"],
-    &["foldback-neural"],
+    &["foldback-neural", "foldback-store"],
     &["foldback-drive"],
     &["foldback-llm"],
     &["foldback-chain"],
     &["foldback-robot"],
-    &["foldback-provider", "foldback-store", "foldback-mcp", "foldback-nats"],
+    &["foldback-provider", "foldback-mcp", "foldback-nats"],
     &["foldback-replay", "foldback-proxy"],
     &["foldback"],
     &["foldback-cli"],
@@ -88,12 +88,22 @@ fn prompts_and_wire_formats_need_no_async_runtime_and_no_http_client() {
         "foldback-llm --all-features",
         "foldback-provider --no-default-features",
     ] {
-        let tree =
-            cargo(&format!("tree --offline --edges normal --prefix none --package {package}"));
-        let names: Vec<_> = tree.lines().filter_map(|line| line.split(' ').next()).collect();
-        assert!(names.contains(&"serde"), "{tree}");
-        assert_eq!(names.iter().find(|name| unwanted.contains(name)), None, "in {package}");
+        assert_does_without(package, &unwanted);
     }
+}
+
+#[test]
+fn the_proxy_and_its_stores_need_no_chain_and_no_tools() {
+    for package in ["foldback-proxy --all-features", "foldback-store --all-features"] {
+        assert_does_without(package, &["foldback-robot", "foldback-chain", "jsonschema"]);
+    }
+}
+
+fn assert_does_without(package: &str, unwanted: &[&str]) {
+    let tree = cargo(&format!("tree --offline --edges normal --prefix none --package {package}"));
+    let names: Vec<_> = tree.lines().filter_map(|line| line.split(' ').next()).collect();
+    assert!(names.contains(&"serde"), "{tree}");
+    assert_eq!(names.iter().find(|name| unwanted.contains(name)), None, "in {package}");
 }
 
 #[test]

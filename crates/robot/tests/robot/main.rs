@@ -1,4 +1,4 @@
-//! The robot, the planner and the store in memory, through the public API.
+//! The robot and the planner, through the public API.
 #![allow(clippy::unwrap_used)]
 
 mod cache;
@@ -8,6 +8,7 @@ mod forks;
 mod planner;
 mod recovery;
 mod request_keys;
+mod sqlite;
 mod stage;
 mod standing;
 mod steering;

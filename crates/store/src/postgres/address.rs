@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use deadpool_postgres::{Manager, Pool, Runtime};
-use foldback_robot::{StoreError, StoreErrorKind};
 use percent_encoding::percent_decode_str;
 use tokio_postgres::Config;
 use tokio_postgres::config::{Host, SslMode};
 
 use super::fault;
 use super::tls::Tls;
+use crate::{StoreError, StoreErrorKind};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 #[cfg(feature = "deadpool-0_15")]
 use deadpool_postgres::Pool;
-use foldback_robot::StoreError;
 
 use super::{Database, Holder, Loan, Postgres, address, migrate};
+use crate::StoreError;
 
 /// The settings of a [`Postgres`] store.
 #[derive(Clone)]
@@ -88,9 +88,9 @@ impl PostgresBuilder {
     ///
     /// At once, if the address or the credentials are wrong or the server is down. Tables of a newer
     /// Foldback are left untouched and refused as
-    /// [`Incompatible`](foldback_robot::StoreErrorKind::Incompatible), as are missing or older ones
+    /// [`Incompatible`](crate::StoreErrorKind::Incompatible), as are missing or older ones
     /// when migration is off. A migration that outlasts the [`patience`](Self::patience) gives
-    /// [`Unavailable`](foldback_robot::StoreErrorKind::Unavailable).
+    /// [`Unavailable`](crate::StoreErrorKind::Unavailable).
     pub async fn connect(self) -> Result<Postgres, StoreError> {
         let pool = match self.source {
             Source::Address(address) => address::pool(&address, self.pool_size)?,

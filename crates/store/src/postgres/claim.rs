@@ -1,13 +1,13 @@
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
 
 use async_trait::async_trait;
-use foldback_robot::{Claim, Commit, ConversationId, Posted, StoreError, StoreErrorKind};
 use tokio_postgres::Row;
 
 use super::database::{Database, Params};
 use super::{Postgres, fault};
 use crate::column::{decode, id_bytes, key_numbers, seq_bound};
-use crate::json;
+use crate::robot::{Claim, Commit, ConversationId, Posted};
+use crate::{StoreError, StoreErrorKind, json};
 
 pub(super) struct PostgresClaim {
     fence: Fence,

@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use deadpool_postgres::{Client, ClientWrapper, Pool};
-use foldback_robot::{StoreError, StoreErrorKind};
 use tokio_postgres::Row;
 use tokio_postgres::types::ToSql;
 
 use super::fault;
 use super::loan::Loan;
+use crate::{StoreError, StoreErrorKind};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);

@@ -4,8 +4,9 @@ use std::error::Error;
 use std::io;
 
 use deadpool_postgres::PoolError;
-use foldback_robot::{StoreError, StoreErrorKind};
 use tokio_postgres::error::SqlState;
+
+use crate::{StoreError, StoreErrorKind};
 
 pub(super) fn explain(error: tokio_postgres::Error) -> StoreError {
     explain_as(&error, StoreErrorKind::Other)

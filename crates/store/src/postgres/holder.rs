@@ -5,7 +5,6 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
 use deadpool_postgres::{Client, ClientWrapper};
-use foldback_robot::{ConversationId, StoreError, StoreErrorKind};
 use tokio::task::JoinHandle;
 use tokio::time::Instant;
 use tokio_postgres::Row;
@@ -13,6 +12,8 @@ use tokio_postgres::Row;
 use super::database::{self, Database, Params};
 use super::fault;
 use crate::column::{self, id_bytes};
+use crate::robot::ConversationId;
+use crate::{StoreError, StoreErrorKind};
 
 /// How often to look whether the connection has broken. Until it is back, others may take over.
 const WATCH: Duration = Duration::from_millis(200);

@@ -1,7 +1,8 @@
 //! Gives a connection back to the pool only when the next statement can use it.
 
 use deadpool_postgres::Client;
-use foldback_robot::{StoreError, StoreErrorKind};
+
+use crate::{StoreError, StoreErrorKind};
 
 /// A connection that is in use. The pool checks only that one is open.
 #[derive(Default)]

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use foldback_robot::{StoreError, StoreErrorKind};
 use tokio_postgres::Client;
 use tokio_postgres::error::SqlState;
 
 use super::fault;
+use crate::{StoreError, StoreErrorKind};
 
 /// The script at index *n* takes the tables from version *n* to the next. Released ones never change.
 const MIGRATIONS: &[&str] = &[include_str!("v1.sql"), include_str!("v2.sql")];

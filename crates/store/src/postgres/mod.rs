@@ -16,9 +16,6 @@ use std::pin::pin;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use foldback_robot::{
-    Claim, ConversationId, ListFilter, ListQuery, Page, Store, StoreError, StoreErrorKind, Summary,
-};
 use foldback_schema::{Conversation, Entry, Note};
 use futures_util::TryStreamExt;
 use tokio_postgres::Row;
@@ -30,7 +27,8 @@ use holder::Holder;
 use loan::Loan;
 
 use crate::column::{Listed, Scan, check_count, check_messages, decode, id_bytes};
-use crate::json;
+use crate::robot::{Claim, ConversationId, ListFilter, ListQuery, Page, Store, Summary};
+use crate::{StoreError, StoreErrorKind, json};
 
 /// A row of an index must fit in a third of a page.
 const MAX_ID_BYTES: usize = 2_000;

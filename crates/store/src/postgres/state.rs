@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use foldback_robot::{StateStore, StoreError};
 
 use super::database::Params;
 use super::{Postgres, fault};
 use crate::column::{Lifetime, SWEPT_PER_WRITE};
+use crate::{StateStore, StoreError};
 
 #[async_trait]
 impl StateStore for Postgres {

@@ -1,8 +1,9 @@
 use std::io;
 use std::path::Path;
 
-use foldback_robot::{StoreError, StoreErrorKind};
 use rusqlite::{ErrorCode, ffi};
+
+use crate::{StoreError, StoreErrorKind};
 
 const NO_ROOM: &str = "there is no room left on the disk, or under the store's size limit, so \
                        nothing of this write was stored; make room, then resume";

@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use foldback_robot::StoreErrorKind;
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, MAIN_DB, OpenFlags, TransactionBehavior};
 
 use super::fault::Fault;
+use crate::StoreErrorKind;
 
 const APPLICATION_ID: i64 = i32::from_be_bytes(*b"Fold") as i64;
 

@@ -17,9 +17,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
 
 use async_trait::async_trait;
-use foldback_robot::{
-    Claim, Commit, ConversationId, ListQuery, Page, Posted, Store, StoreError, StoreErrorKind,
-};
 use foldback_schema::{Conversation, Note};
 
 use fault::Fault;
@@ -27,6 +24,9 @@ use file::Opened;
 use readers::Readers;
 use write::{Operation, Write};
 use writer::{Outcome, Work, Writer, Written};
+
+use crate::robot::{Claim, Commit, ConversationId, ListQuery, Page, Posted, Store};
+use crate::{StoreError, StoreErrorKind};
 
 /// A [`Store`] in one SQLite file, which any number of processes on one machine can share.
 ///

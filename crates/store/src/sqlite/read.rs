@@ -3,14 +3,15 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use foldback_robot::{ConversationId, ListQuery, Page, Posted, StoreError, Summary};
 use foldback_schema::{Conversation, Entry};
 use rusqlite::{Connection, OptionalExtension, Row};
 
 use super::fault::Fault;
 use super::tally::Tally;
 use super::{file, holder};
+use crate::StoreError;
 use crate::column::{Listed, Scan, check_messages, decode, id_bytes};
+use crate::robot::{ConversationId, ListQuery, Page, Posted, Summary};
 
 pub(super) fn load(db: &Connection, id: &ConversationId) -> Result<Option<Conversation>, Fault> {
     let db = db.unchecked_transaction()?;

@@ -6,12 +6,12 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
 
-use foldback_robot::StoreError;
 use rusqlite::Connection;
 use tokio::sync::oneshot;
 
 use super::fault::{self, Fault};
 use super::file;
+use crate::StoreError;
 
 const THREADS: usize = 3;
 

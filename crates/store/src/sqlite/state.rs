@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use foldback_robot::{StateStore, StoreError};
 use foldback_schema::Timestamp;
 use rusqlite::{Connection, OptionalExtension};
 
@@ -11,6 +10,7 @@ use super::fault::Fault;
 use super::writer::{Work, Written};
 use super::{Sqlite, file};
 use crate::column::{Lifetime, SWEPT_PER_WRITE};
+use crate::{StateStore, StoreError};
 
 #[async_trait]
 impl StateStore for Sqlite {

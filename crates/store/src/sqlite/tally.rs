@@ -3,11 +3,12 @@
 //! SQLite has no checksums, so a damaged page can read as fewer rows or as other text. Each
 //! conversation's row therefore keeps a count and a checksum of its entries, and a load compares them.
 
-use foldback_robot::{ConversationId, StoreError};
 use rusqlite::{Connection, Result};
 use twox_hash::XxHash64;
 
+use crate::StoreError;
 use crate::column::check_count;
+use crate::robot::ConversationId;
 
 /// The count and the checksum of a set of entries.
 ///

@@ -1,6 +1,5 @@
 //! What each write does to the tables.
 
-use foldback_robot::{Commit, ConversationId, StoreError};
 use foldback_schema::{Change, Note};
 use rusqlite::{Connection, OptionalExtension, Params, Row};
 
@@ -10,7 +9,8 @@ use super::tally::Tally;
 use super::writer::{Outcome, Written};
 use super::{file, slot};
 use crate::column::{id_bytes, key_numbers, seq_bound};
-use crate::json;
+use crate::robot::{Commit, ConversationId};
+use crate::{StoreError, json};
 
 pub(super) struct Write {
     pub(super) id: ConversationId,

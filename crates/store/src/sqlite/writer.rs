@@ -6,7 +6,6 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use foldback_robot::{StoreError, StoreErrorKind};
 use rusqlite::{Connection, TransactionBehavior};
 use tokio::sync::oneshot;
 
@@ -15,6 +14,7 @@ use super::holder::Holder;
 use super::state::StateWrite;
 use super::write::{Operation, Write};
 use crate::column::Lifetime;
+use crate::{StoreError, StoreErrorKind};
 
 /// Keeps one transaction short enough for other processes to get their turn.
 const MAX_BATCH: usize = 512;

@@ -1,4 +1,4 @@
-use foldback_store::robot::StoreErrorKind;
+use foldback_store::StoreErrorKind;
 
 #[cfg(feature = "sqlite")]
 #[tokio::test]

@@ -1,9 +1,7 @@
 use async_trait::async_trait;
-use foldback_store::robot::store::contract;
-use foldback_store::robot::{
-    Claim, ConversationId, ListQuery, MemoryStore, Page, Store, StoreError,
-};
+use foldback_store::robot::{Claim, ConversationId, ListQuery, Page, Store, contract};
 use foldback_store::schema::{Conversation, Note};
+use foldback_store::{MemoryStore, StoreError};
 
 use crate::sample::{put, running};
 

@@ -1,6 +1,5 @@
-use foldback_store::native;
-use foldback_store::robot::StoreErrorKind;
 use foldback_store::schema::{Conversation, MsgId, ToolResult, TraceView};
+use foldback_store::{StoreErrorKind, native};
 use serde_json::{Value, json};
 
 use crate::sample::{running, step};

@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use foldback_store::StateStore;
-use foldback_store::robot::MemoryStore;
+use foldback_store::{MemoryStore, StateStore};
 use futures_util::future::join_all;
 
 const HOUR: Duration = Duration::from_hours(1);

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
-use foldback_store::Postgres;
-use foldback_store::robot::{Claim, ConversationId, ListQuery, Store, StoreErrorKind};
+use foldback_store::robot::{Claim, ConversationId, ListQuery, Store};
+use foldback_store::{Postgres, StoreErrorKind};
 use tokio::runtime::Runtime;
 use tokio::time::sleep;
 

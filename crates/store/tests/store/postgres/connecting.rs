@@ -1,8 +1,7 @@
 use std::time::Duration;
 
-use foldback_store::Postgres;
-use foldback_store::robot::store::contract;
-use foldback_store::robot::{Store, StoreErrorKind};
+use foldback_store::robot::{Store, contract};
+use foldback_store::{Postgres, StoreErrorKind};
 use futures_util::future::join_all;
 use tokio::time::{sleep, timeout};
 

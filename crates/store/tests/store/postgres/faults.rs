@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use foldback_store::Postgres;
-use foldback_store::robot::{Store, StoreErrorKind};
+use foldback_store::robot::Store;
 use foldback_store::schema::{Note, NoteKind};
+use foldback_store::{Postgres, StoreErrorKind};
 use tokio_postgres::Client;
 
 use super::admin;

@@ -1,8 +1,8 @@
 //! Tables of version 1, and tables that have lost rows.
 
-use foldback_store::Postgres;
-use foldback_store::robot::{ListQuery, Store, StoreErrorKind};
+use foldback_store::robot::{ListQuery, Store};
 use foldback_store::schema::{Conversation, ToolResult};
+use foldback_store::{Postgres, StoreErrorKind};
 use tokio_postgres::Client;
 
 use super::admin;

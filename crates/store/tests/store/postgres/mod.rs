@@ -6,7 +6,7 @@ mod formats;
 mod tls;
 
 use foldback_store::Postgres;
-use foldback_store::robot::store::contract;
+use foldback_store::robot::contract;
 use tokio_postgres::{Client, NoTls};
 
 use cluster::Cluster;

@@ -1,7 +1,7 @@
 use std::fs;
 
-use foldback_store::Postgres;
-use foldback_store::robot::{Store, StoreErrorKind};
+use foldback_store::robot::Store;
+use foldback_store::{Postgres, StoreErrorKind};
 
 use super::cluster::{Cluster, run};
 use crate::sample::{put, running};

@@ -3,9 +3,9 @@
 use std::fs;
 use std::path::Path;
 
-use foldback_store::Sqlite;
-use foldback_store::robot::{ConversationId, ListQuery, Store, StoreErrorKind};
+use foldback_store::robot::{ConversationId, ListQuery, Store};
 use foldback_store::schema::{Conversation, ToolResult};
+use foldback_store::{Sqlite, StoreErrorKind};
 use rusqlite::Connection;
 
 use super::scratch;

@@ -1,8 +1,8 @@
 use std::fs;
 use std::path::Path;
 
-use foldback_store::Sqlite;
-use foldback_store::robot::{ListQuery, Store, StoreErrorKind};
+use foldback_store::robot::{ListQuery, Store};
+use foldback_store::{Sqlite, StoreErrorKind};
 use rusqlite::Connection;
 use rusqlite::config::DbConfig;
 

@@ -3,7 +3,6 @@ mod file;
 mod processes;
 #[cfg(unix)]
 mod read_only;
-mod runs;
 mod scrub;
 mod writes;
 
@@ -12,7 +11,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use foldback_store::Sqlite;
-use foldback_store::robot::store::contract;
+use foldback_store::robot::contract;
 use tempfile::TempDir;
 
 /// A new folder, and the path for a store in it.

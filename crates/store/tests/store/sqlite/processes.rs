@@ -3,8 +3,8 @@
 use std::io::{BufRead, BufReader, Read};
 use std::process::{Command, Stdio};
 
-use foldback_store::Sqlite;
-use foldback_store::robot::{ListFilter, ListQuery, Store, StoreErrorKind};
+use foldback_store::robot::{ListFilter, ListQuery, Store};
+use foldback_store::{Sqlite, StoreErrorKind};
 use futures_util::future::join;
 
 use super::{files, scratch};

@@ -6,9 +6,9 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
-use foldback_store::Sqlite;
-use foldback_store::robot::{ListQuery, Store, StoreErrorKind};
+use foldback_store::robot::{ListQuery, Store};
 use foldback_store::schema::{Note, NoteKind};
+use foldback_store::{Sqlite, StoreErrorKind};
 use rusqlite::Connection;
 
 use super::{files, scratch};

@@ -1,8 +1,8 @@
 use std::fs;
 
-use foldback_store::Sqlite;
-use foldback_store::robot::{ListQuery, Store, StoreErrorKind};
+use foldback_store::robot::{ListQuery, Store};
 use foldback_store::schema::ToolResult;
+use foldback_store::{Sqlite, StoreErrorKind};
 use futures_util::FutureExt;
 use futures_util::future::{join, join_all};
 

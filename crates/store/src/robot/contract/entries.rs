@@ -4,7 +4,7 @@ use foldback_schema::{
 use futures_util::future::try_join;
 
 use super::{Broken, Checked, Stores, news, nothing, same, saying, whole};
-use crate::store::{ConversationId, ListQuery};
+use crate::robot::{ConversationId, ListQuery};
 
 pub(super) async fn a_conversation_exists_from_its_first_commit(stores: Stores<'_>) -> Checked {
     let (id, query) = (stores.id("new"), ListQuery::in_namespace(stores.rule));

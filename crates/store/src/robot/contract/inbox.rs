@@ -2,7 +2,7 @@ use foldback_schema::{Note, NoteKind};
 use futures_util::future::{try_join, try_join_all};
 
 use super::{Broken, Checked, Stores, nothing, same};
-use crate::store::{Claim, Posted};
+use crate::robot::{Claim, Posted};
 
 fn steering(text: impl Into<String>) -> Note {
     Note::new(NoteKind::Steering, text.into())

@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use foldback_schema::{RunStatus, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::store::ConversationId;
+use crate::robot::ConversationId;
 
 /// Which conversations to list. By default, the first 100 of every namespace.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -116,7 +116,7 @@ pub struct Page {
     pub next: Option<ConversationId>,
 }
 
-/// A conversation in a listing, as its latest [`Commit`](crate::Commit) described it.
+/// A conversation in a listing, as its latest [`Commit`](super::Commit) described it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Summary {

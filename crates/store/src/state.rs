@@ -1,10 +1,10 @@
 use std::fmt;
-use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use auto_impl::auto_impl;
 
-use crate::store::StoreError;
+use crate::StoreError;
 
 /// Keeps small values by key until they go unused for a while, such as a proxy's folds.
 ///
@@ -14,6 +14,7 @@ use crate::store::StoreError;
 ///
 /// Each write is atomic, also between processes, and survives a crash once it has returned.
 #[async_trait]
+#[auto_impl(Arc)]
 pub trait StateStore: Send + Sync {
     /// The value of each key, in the order of the keys. Those that are found are renewed.
     async fn get(
@@ -25,42 +26,23 @@ pub trait StateStore: Send + Sync {
     /// Stores a value, in place of any other under this key.
     async fn put(&self, key: &[u8], value: &[u8], keep_for: Duration) -> Result<(), StoreError>;
 
-    /// Stores a value unless the key has a different one, which is then renewed and returned. Writers
-    /// that race all learn the same winner this way.
-    async fn put_if_absent(
-        &self,
-        key: &[u8],
-        value: &[u8],
-        keep_for: Duration,
-    ) -> Result<Option<Vec<u8>>, StoreError>;
-}
-
-impl fmt::Debug for dyn StateStore {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("StateStore").finish_non_exhaustive()
-    }
-}
-
-#[async_trait]
-impl<T: StateStore + ?Sized> StateStore for Arc<T> {
-    async fn get(
-        &self,
-        keys: &[&[u8]],
-        keep_for: Duration,
-    ) -> Result<Vec<Option<Vec<u8>>>, StoreError> {
-        T::get(self, keys, keep_for).await
-    }
-
-    async fn put(&self, key: &[u8], value: &[u8], keep_for: Duration) -> Result<(), StoreError> {
-        T::put(self, key, value, keep_for).await
-    }
-
+    /// Stores a value unless the key has one, which is then returned. This is not atomic.
     async fn put_if_absent(
         &self,
         key: &[u8],
         value: &[u8],
         keep_for: Duration,
     ) -> Result<Option<Vec<u8>>, StoreError> {
-        T::put_if_absent(self, key, value, keep_for).await
+        let earlier = self.get(&[key], keep_for).await?.pop().flatten();
+        if earlier.is_none() {
+            self.put(key, value, keep_for).await?;
+        }
+        Ok(earlier)
+    }
+}
+
+impl fmt::Debug for dyn StateStore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("StateStore").finish_non_exhaustive()
     }
 }

@@ -3,7 +3,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 
 use super::{Checked, Stores, nothing, refused, same, saying, whole};
-use crate::store::StoreErrorKind::{Busy, ClaimLost};
+use crate::StoreErrorKind::{Busy, ClaimLost};
 
 pub(super) async fn a_second_writer_is_refused_while_others_go_on(stores: Stores<'_>) -> Checked {
     let (id, conversation) = (stores.id("held"), saying("mine"));

@@ -1,16 +1,14 @@
-//! The store under a real robot.
+//! A robot on a real file.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use foldback_robot::Robot;
+use foldback_robot::chain::RunOptions;
+use foldback_robot::chain::drive::tool;
+use foldback_robot::chain::testing::ScriptedLlm;
 use foldback_store::Sqlite;
-use foldback_store::robot::Robot;
-use foldback_store::robot::chain::RunOptions;
-use foldback_store::robot::chain::drive::tool;
-use foldback_store::robot::chain::testing::ScriptedLlm;
-
-use super::{files, scratch};
 
 /// A robot whose one tool counts its calls and returns `result`.
 fn robot(store: Sqlite, model: ScriptedLlm, result: String, calls: &Arc<AtomicUsize>) -> Robot {
@@ -24,7 +22,8 @@ fn robot(store: Sqlite, model: ScriptedLlm, result: String, calls: &Arc<AtomicUs
 
 #[tokio::test]
 async fn a_full_disk_stops_the_run_before_the_next_tool_and_it_resumes_once_there_is_room() {
-    let ((_folder, path), calls) = (scratch(), Arc::default());
+    let folder = tempfile::tempdir().unwrap();
+    let (path, calls) = (folder.path().join("chat.db"), Arc::default());
     let model = (0..9).fold(ScriptedLlm::new(), |model, _| model.calls("work", "{}")).says("done");
     let result = "x".repeat(100_000);
     let cramped = Sqlite::open_with_limit(&path, 300_000).unwrap();
@@ -40,11 +39,13 @@ async fn a_full_disk_stops_the_run_before_the_next_tool_and_it_resumes_once_ther
 
 #[tokio::test]
 async fn with_capture_off_no_step_stays_in_the_files() {
-    let (folder, path) = scratch();
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("chat.db");
     let model = ScriptedLlm::new().calls("work", r#"{"q":"SECRET"}"#).says("PUBLIC");
     let robot = robot(Sqlite::open(&path).unwrap(), model, "SECRET".into(), &Arc::default());
     robot.run_with("chat", "go", RunOptions::new().enable_trace_intermediate(false)).await.unwrap();
-    let bytes: Vec<u8> = files(folder.path()).into_values().flatten().collect();
+    let files = folder.path().read_dir().unwrap().map(|file| file.unwrap().path());
+    let bytes: Vec<u8> = files.flat_map(|file| std::fs::read(file).unwrap()).collect();
     let copies = |word| String::from_utf8_lossy(&bytes).matches(word).count();
     assert_eq!((copies("SECRET"), copies("PUBLIC")), (0, 1));
 }

@@ -1,4 +1,4 @@
-use crate::store::ConversationId;
+use crate::robot::ConversationId;
 
 /// Why a store did not do what it was asked. Its message never holds a password.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

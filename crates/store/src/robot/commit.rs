@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use foldback_schema::{Change, Conversation, Note, Run, RunStatus, Timestamp};
 
-use crate::store::{ConversationId, Summary};
+use crate::robot::{ConversationId, Summary};
 
 /// One atomic write to a conversation.
 #[derive(Clone, Debug, PartialEq)]

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 
-use crate::store::{MemoryStore, StateStore, StoreError};
+use crate::{MemoryStore, StateStore, StoreError};
 
 #[derive(Default)]
 pub(super) struct Values {
@@ -58,19 +58,5 @@ impl StateStore for MemoryStore {
     async fn put(&self, key: &[u8], value: &[u8], keep_for: Duration) -> Result<(), StoreError> {
         self.state().values.put(key, value, keep_for);
         Ok(())
-    }
-
-    async fn put_if_absent(
-        &self,
-        key: &[u8],
-        value: &[u8],
-        keep_for: Duration,
-    ) -> Result<Option<Vec<u8>>, StoreError> {
-        let values = &mut self.state().values;
-        let earlier = values.get(key, keep_for);
-        if earlier.is_none() {
-            values.put(key, value, keep_for);
-        }
-        Ok(earlier.filter(|earlier| earlier != value))
     }
 }

@@ -1,7 +1,7 @@
 use foldback_schema::{RunStatus, Timestamp};
 
 use super::{Broken, Checked, Stores, nothing, same, saying};
-use crate::store::{ConversationId, ListFilter, ListQuery, Store, Summary};
+use crate::robot::{ConversationId, ListFilter, ListQuery, Store, Summary};
 
 /// Every page of a listing, as ids.
 async fn pages(

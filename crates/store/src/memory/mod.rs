@@ -1,3 +1,5 @@
+mod state;
+
 use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Bound;
@@ -6,23 +8,22 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use async_trait::async_trait;
 use foldback_schema::{Conversation, Entry, EntryKey, Note};
 
-use super::memory_state::Values;
-use crate::store::{
-    Claim, Commit, ConversationId, ListQuery, Page, Posted, Store, StoreError, Summary,
-};
+use self::state::Values;
+use crate::StoreError;
+use crate::robot::{Claim, Commit, ConversationId, ListQuery, Page, Posted, Store, Summary};
 
 /// A store that lasts as long as the process. Clones share their conversations.
 #[derive(Clone, Default)]
 pub struct MemoryStore(Arc<Mutex<State>>);
 
 #[derive(Default)]
-pub(super) struct State {
+struct State {
     conversations: BTreeMap<ConversationId, Stored>,
     claims: BTreeMap<ConversationId, u64>,
     inboxes: BTreeMap<ConversationId, Vec<Posted>>,
     /// The last number that was given to a claim or a note.
     issued: u64,
-    pub(super) values: Values,
+    values: Values,
 }
 
 struct Stored {
@@ -37,7 +38,7 @@ impl MemoryStore {
         Self::default()
     }
 
-    pub(super) fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, State> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

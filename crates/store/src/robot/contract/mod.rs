@@ -1,7 +1,7 @@
 //! Tests a [`Store`] against the contract in its documentation. The built-in stores pass the same.
 //!
 //! ```
-//! use foldback_robot::{MemoryStore, store::contract};
+//! use foldback_store::{MemoryStore, robot::contract};
 //!
 //! # #[tokio::main(flavor = "current_thread")]
 //! # async fn main() -> Result<(), contract::Violation> {
@@ -22,7 +22,8 @@ use std::fmt::Debug;
 
 use foldback_schema::{Conversation, Timestamp, TraceError};
 
-use crate::store::{Commit, ConversationId, Store, StoreError, StoreErrorKind};
+use crate::robot::{Commit, ConversationId, Store};
+use crate::{StoreError, StoreErrorKind};
 
 /// Checks every rule, and stops at the first that is broken.
 ///

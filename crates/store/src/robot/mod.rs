@@ -1,27 +1,22 @@
-//! Where a robot keeps its conversations: the traits that a store implements, and one in memory.
+//! A store as a robot uses it: conversations, the claims on them, commits and listings.
 
 mod commit;
 #[cfg(feature = "testing")]
 pub mod contract;
-mod error;
 mod id;
 mod list;
-mod memory;
-mod memory_state;
-mod state;
 
 use std::fmt;
-use std::sync::Arc;
 
 use async_trait::async_trait;
+use auto_impl::auto_impl;
 use foldback_schema::{Conversation, Note};
 
 pub use commit::{Commit, Posted};
-pub use error::{StoreError, StoreErrorKind};
 pub use id::ConversationId;
 pub use list::{ListFilter, ListQuery, Page, Summary};
-pub use memory::MemoryStore;
-pub use state::StateStore;
+
+pub use crate::{MemoryStore, StoreError, StoreErrorKind};
 
 /// Keeps conversations, and lets one writer at a time change each.
 ///
@@ -36,9 +31,9 @@ pub use state::StateStore;
 /// may refuse a namespace or a name of more than 1,000 bytes.
 ///
 /// [`MemoryStore`] is the shortest implementation to read. With the `testing` feature,
-/// `store::contract::check` tests one of your own against what is written here and on [`Claim`].
-/// Methods that are added to either trait will have defaults.
+/// `contract::check` tests one of your own against what is written here and on [`Claim`].
 #[async_trait]
+#[auto_impl(Arc, Box)]
 pub trait Store: Send + Sync {
     /// Makes the caller the conversation's only writer, whether or not it exists yet.
     ///
@@ -120,29 +115,3 @@ impl fmt::Debug for dyn Claim {
         f.debug_struct("Claim").field("revision", &self.revision()).finish_non_exhaustive()
     }
 }
-
-macro_rules! forward_store {
-    ($pointer:ident) => {
-        #[async_trait]
-        impl<T: Store + ?Sized> Store for $pointer<T> {
-            async fn claim(&self, id: &ConversationId) -> Result<Box<dyn Claim>, StoreError> {
-                T::claim(self, id).await
-            }
-
-            async fn load(&self, id: &ConversationId) -> Result<Option<Conversation>, StoreError> {
-                T::load(self, id).await
-            }
-
-            async fn list(&self, query: &ListQuery) -> Result<Page, StoreError> {
-                T::list(self, query).await
-            }
-
-            async fn post(&self, id: &ConversationId, note: &Note) -> Result<(), StoreError> {
-                T::post(self, id, note).await
-            }
-        }
-    };
-}
-
-forward_store!(Arc);
-forward_store!(Box);

@@ -78,8 +78,8 @@ impl Lifetime {
     }
 }
 
-/// How many expired values one write clears away. It adds at most one, so they cannot pile up.
-pub(crate) const SWEPT_PER_WRITE: i64 = 32;
+/// The most expired values that one transaction removes, so that no other write waits long for it.
+pub(crate) const SWEPT_AT_ONCE: usize = 512;
 
 /// The part of the index of ids that a listing reads.
 pub(crate) struct Scan {

@@ -1,6 +1,6 @@
 //! The native format: one whole conversation as a file, with its views, spans and fold state.
 //!
-//! It is JSON Lines. The first line is `{"foldback":2,"entries":N}`, with the format's version and
+//! It is JSON Lines. The first line is `{"foldback":3,"entries":N}`, with the format's version and
 //! the number of lines that follow. Each of those is one [`Entry`], as the stores keep it.
 //!
 //! ```
@@ -24,8 +24,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{StoreError, StoreErrorKind, json};
 
-/// Version 2 has the same layout as 1. Its entries may hold fields that a reader of 1 would drop.
-const VERSION: u64 = 2;
+/// Every version has the same layout. Its entries may hold fields that an older reader would drop.
+const VERSION: u64 = 3;
 
 #[derive(Serialize, Deserialize)]
 struct Header {

@@ -10,7 +10,8 @@ use crate::StoreError;
 ///
 /// Keys and values are any bytes, and a store may refuse a key of more than 1,000. A value lasts at
 /// least `keep_for` from when it was last written or found. The built-in stores keep it up to an
-/// eighth longer, so that most reads need no write. Writes clear expired values away.
+/// eighth longer, so that most reads need no write. SQLite and PostgreSQL remove expired values when
+/// they are opened, and from then on by themselves.
 ///
 /// Each write is atomic, also between processes, and survives a crash once it has returned.
 #[async_trait]

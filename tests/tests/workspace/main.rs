@@ -10,7 +10,6 @@ mod recall;
 mod service;
 mod simulation;
 mod stored_format;
-mod stored_format_2;
 mod strict;
 mod telemetry;
 #[cfg(unix)]

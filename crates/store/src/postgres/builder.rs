@@ -5,7 +5,7 @@ use std::time::Duration;
 #[cfg(feature = "deadpool-0_15")]
 use deadpool_postgres::Pool;
 
-use super::{Database, Holder, Loan, Postgres, address, migrate};
+use super::{Database, Holder, Loan, Postgres, address, migrate, state};
 use crate::StoreError;
 
 /// The settings of a [`Postgres`] store.
@@ -100,10 +100,11 @@ impl PostgresBuilder {
         let database = Database::new(pool, self.patience);
         let mut loan = Loan::default();
         let client = loan.start(database.first_client().await?);
-        let tables = migrate::prepare(client, self.migrate, self.patience).await?;
+        let version = migrate::prepare(client, self.migrate, self.patience).await?;
         loan.end(Ok(()))?;
         let holder = Arc::new(Holder::new(database.clone(), self.lease));
-        Ok(Postgres { database, holder, outdated: tables == migrate::Tables::Outdated })
+        let _sweeping = state::start_sweeping(database.clone()).await;
+        Ok(Postgres { database, holder, version, _sweeping })
     }
 }
 

@@ -50,12 +50,22 @@ impl Database {
         sql: &str,
         params: Params<'_>,
     ) -> Result<Vec<Row>, StoreError> {
-        self.persist(|| async {
-            let mut loan = Loan::default();
-            let rows = query(loan.start(self.client().await?), sql, params).await;
-            loan.end(rows)
-        })
-        .await
+        self.persist(|| self.attempt(sql, params)).await
+    }
+
+    /// Tries a statement once, within the [short patience](Self::short_patience).
+    pub(super) async fn query_once(
+        &self,
+        sql: &str,
+        params: Params<'_>,
+    ) -> Result<Vec<Row>, StoreError> {
+        self.impatient().in_time(self.attempt(sql, params)).await
+    }
+
+    async fn attempt(&self, sql: &str, params: Params<'_>) -> Result<Vec<Row>, StoreError> {
+        let mut loan = Loan::default();
+        let rows = query(loan.start(self.client().await?), sql, params).await;
+        loan.end(rows)
     }
 
     /// Runs a statement that must not run twice. It is sent again only if the server has said that

@@ -9,27 +9,22 @@ use super::fault;
 use crate::{StoreError, StoreErrorKind};
 
 /// The script at index *n* takes the tables from version *n* to the next. Released ones never change.
-const MIGRATIONS: &[&str] = &[include_str!("v1.sql"), include_str!("v2.sql")];
-const VERSION: i32 = MIGRATIONS.len() as i32;
+const MIGRATIONS: &[&str] =
+    &[include_str!("v1.sql"), include_str!("v2.sql"), include_str!("v3.sql")];
+pub(super) const VERSION: i32 = MIGRATIONS.len() as i32;
 
 /// The advisory lock that lets one process migrate at a time.
 const LOCK: i64 = i64::from_be_bytes(*b"Foldback");
 
-#[derive(PartialEq)]
-pub(super) enum Tables {
-    Current,
-    Outdated,
-}
-
 /// Makes sure that the tables are in this build's version. Those that are need no rights to change.
 ///
-/// Older tables that this session may not change, as on a standby, can still be read. They are
-/// reported as [`Tables::Outdated`].
+/// Older tables that this session may not change, as on a standby, can still be read. So this
+/// returns the version that the tables have.
 pub(super) async fn prepare(
     client: &Client,
     may_migrate: bool,
     patience: Duration,
-) -> Result<Tables, StoreError> {
+) -> Result<i32, StoreError> {
     let prepared = tokio::time::timeout(patience, update(client, may_migrate, patience)).await;
     prepared.unwrap_or_else(|_| {
         let message = format!(
@@ -40,22 +35,18 @@ pub(super) async fn prepare(
     })
 }
 
-async fn update(
-    client: &Client,
-    may_migrate: bool,
-    patience: Duration,
-) -> Result<Tables, StoreError> {
+async fn update(client: &Client, may_migrate: bool, patience: Duration) -> Result<i32, StoreError> {
     let mut found = version(client).await?;
     if found < VERSION && may_migrate {
         check_encoding(client).await?;
         match client.batch_execute(&script(patience)).await {
-            Err(error) if found > 0 && is_forbidden(&error) => return Ok(Tables::Outdated),
+            Err(error) if found > 0 && is_forbidden(&error) => return Ok(found),
             migrated => migrated.map_err(fault::explain)?,
         }
         found = version(client).await?;
     }
     let cure = match found {
-        VERSION => return Ok(Tables::Current),
+        VERSION => return Ok(found),
         ..VERSION => "run the migration first, with `PostgresBuilder::migrate`",
         _ => "they were left as they are, so upgrade Foldback to use them",
     };
@@ -71,7 +62,7 @@ fn is_forbidden(error: &tokio_postgres::Error) -> bool {
     error.code().is_some_and(|code| codes.contains(code))
 }
 
-/// The refusal of a write to [`Tables::Outdated`].
+/// The refusal of a write to tables in an older version.
 pub(super) fn needed() -> StoreError {
     let message = "PostgreSQL: Foldback's tables are in an older version of the format, which this \
                    session may read but not migrate; connect once as their owner, or run \

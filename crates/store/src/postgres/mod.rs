@@ -19,6 +19,7 @@ use async_trait::async_trait;
 use foldback_schema::{Conversation, Entry, Note};
 use futures_util::TryStreamExt;
 use tokio_postgres::Row;
+use tokio_util::task::AbortOnDropHandle;
 
 pub use builder::PostgresBuilder;
 use claim::PostgresClaim;
@@ -45,8 +46,9 @@ const MAX_ID_BYTES: usize = 2_000;
 pub struct Postgres {
     database: Database,
     holder: Arc<Holder>,
-    /// The tables are in version 1 and could not be migrated, so they can only be read.
-    outdated: bool,
+    /// The version of the tables. Older ones, which could not be migrated, can only be read.
+    version: i32,
+    _sweeping: Arc<AbortOnDropHandle<()>>,
 }
 
 impl Postgres {
@@ -144,12 +146,12 @@ struct Stored {
 
 impl Postgres {
     fn check_migrated(&self) -> Result<(), StoreError> {
-        if self.outdated { Err(migrate::needed()) } else { Ok(()) }
+        if self.version < migrate::VERSION { Err(migrate::needed()) } else { Ok(()) }
     }
 
     /// Parses each row as it arrives, so that the text is never held twice.
     async fn read(&self, id: &ConversationId) -> Result<Option<Stored>, StoreError> {
-        let entry_count = if self.outdated { "NULL::bigint" } else { "c.entry_count" };
+        let entry_count = if self.version < 2 { "NULL::bigint" } else { "c.entry_count" };
         let sql = format!(
             "SELECT e.entry, c.messages, {entry_count} FROM foldback_conversations c
              LEFT JOIN foldback_entries e ON e.conversation = c.id

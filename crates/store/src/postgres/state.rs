@@ -1,13 +1,17 @@
 //! The values that expire.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use tokio_util::task::AbortOnDropHandle;
 
-use super::database::Params;
+use super::database::Database;
 use super::{Postgres, fault};
-use crate::column::{Lifetime, SWEPT_PER_WRITE};
+use crate::column::{Lifetime, SWEPT_AT_ONCE};
 use crate::{StateStore, StoreError};
+
+const SWEEP_PERIOD: Duration = Duration::from_secs(60);
 
 #[async_trait]
 impl StateStore for Postgres {
@@ -17,7 +21,8 @@ impl StateStore for Postgres {
         keep_for: Duration,
     ) -> Result<Vec<Option<Vec<u8>>>, StoreError> {
         let mut values = vec![None; keys.len()];
-        if self.outdated {
+        // Tables that cannot be written have not been migrated, and their older values do not count.
+        if self.version < 3 {
             return Ok(values);
         }
         let Lifetime { least, granted } = Lifetime::of(keep_for);
@@ -43,44 +48,38 @@ impl StateStore for Postgres {
     }
 
     async fn put(&self, key: &[u8], value: &[u8], keep_for: Duration) -> Result<(), StoreError> {
-        self.put_value(key, value, keep_for, true).await.map(drop)
-    }
-
-    async fn put_if_absent(
-        &self,
-        key: &[u8],
-        value: &[u8],
-        keep_for: Duration,
-    ) -> Result<Option<Vec<u8>>, StoreError> {
-        self.put_value(key, value, keep_for, false).await
+        self.check_migrated()?;
+        let sql = "INSERT INTO foldback_state (key, value, expires)
+                   VALUES ($1, $2, now() + $3::bigint * interval '1 ms')
+                   ON CONFLICT (key) DO UPDATE SET value = $2, expires = excluded.expires";
+        let granted = Lifetime::of(keep_for).granted;
+        self.database.query(sql, &[&key, &value, &granted]).await.map(drop)
     }
 }
 
-impl Postgres {
-    /// Returns the value that the key has afterwards, if that is not `value`.
-    async fn put_value(
-        &self,
-        key: &[u8],
-        value: &[u8],
-        keep_for: Duration,
-        replaces: bool,
-    ) -> Result<Option<Vec<u8>>, StoreError> {
-        self.check_migrated()?;
-        let sql = "WITH swept AS (
-                       DELETE FROM foldback_state WHERE key IN (
-                           SELECT key FROM foldback_state WHERE expires <= now() AND key <> $1
-                           ORDER BY expires LIMIT $5 FOR UPDATE SKIP LOCKED
-                       )
-                   )
-                   INSERT INTO foldback_state AS s (key, value, expires)
-                   VALUES ($1, $2, now() + $3::bigint * interval '1 ms')
-                   ON CONFLICT (key) DO UPDATE
-                   SET value = CASE WHEN $4 OR s.expires <= now() THEN $2 ELSE s.value END,
-                       expires = greatest(excluded.expires, CASE WHEN NOT $4 THEN s.expires END)
-                   RETURNING nullif(s.value, $2)";
-        let granted = Lifetime::of(keep_for).granted;
-        let params: Params<'_> = &[&key, &value, &granted, &replaces, &SWEPT_PER_WRITE];
-        let rows = self.database.query(sql, params).await?;
-        rows.first().map_or(Ok(None), |row| row.try_get(0)).map_err(fault::explain)
+/// Removes the expired values, and goes on doing so until the returned handle is dropped.
+pub(super) async fn start_sweeping(database: Database) -> Arc<AbortOnDropHandle<()>> {
+    sweep(&database).await;
+    let sweeping = async move {
+        loop {
+            tokio::time::sleep(SWEEP_PERIOD).await;
+            sweep(&database).await;
+        }
+    };
+    Arc::new(AbortOnDropHandle::new(tokio::spawn(sweeping)))
+}
+
+/// A session that may only read, as on a standby, leaves the sweep to those that may write.
+async fn sweep(database: &Database) {
+    let sql = "DELETE FROM foldback_state WHERE key IN (
+                   SELECT key FROM foldback_state WHERE expires <= now()
+                   LIMIT $1 FOR UPDATE SKIP LOCKED
+               ) RETURNING true";
+    loop {
+        match database.query_once(sql, &[&(SWEPT_AT_ONCE as i64)]).await {
+            Ok(removed) if removed.len() == SWEPT_AT_ONCE => {}
+            Ok(_) => return,
+            Err(error) => return tracing::debug!(%error, "expired values were not removed"),
+        }
     }
 }

@@ -16,7 +16,8 @@ use crate::StoreErrorKind;
 const APPLICATION_ID: i64 = i32::from_be_bytes(*b"Fold") as i64;
 
 /// The script at index *n* takes a store from version *n* to the next. Released ones never change.
-const MIGRATIONS: &[&str] = &[include_str!("v1.sql"), include_str!("v2.sql")];
+const MIGRATIONS: &[&str] =
+    &[include_str!("v1.sql"), include_str!("v2.sql"), include_str!("v3.sql")];
 const VERSION: i64 = MIGRATIONS.len() as i64;
 
 /// How long to wait for another process's transaction.
@@ -215,6 +216,14 @@ fn start_log(connection: &Connection) -> rusqlite::Result<()> {
             done => return done,
         }
     }
+}
+
+/// Moves the log into the file and truncates it, so that no old version of a page is left. Returns
+/// false if another connection is in the way.
+pub(super) fn empty_log(connection: &Connection) -> rusqlite::Result<bool> {
+    let is_busy: bool =
+        connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))?;
+    Ok(!is_busy)
 }
 
 fn pragma(connection: &Connection, name: &str) -> rusqlite::Result<i64> {

@@ -7,6 +7,7 @@ mod read;
 mod readers;
 mod slot;
 mod state;
+mod sweep;
 mod tally;
 mod write;
 mod writer;
@@ -23,7 +24,7 @@ use fault::Fault;
 use file::Opened;
 use readers::Readers;
 use write::{Operation, Write};
-use writer::{Outcome, Work, Writer, Written};
+use writer::{Outcome, Work, Writer};
 
 use crate::robot::{Claim, Commit, ConversationId, ListQuery, Page, Posted, Store};
 use crate::{StoreError, StoreErrorKind};
@@ -120,9 +121,9 @@ impl Store for Sqlite {
             released: AtomicBool::new(false),
         };
         let outcome = claim.write(Operation::Claim).await;
-        match outcome.inspect_err(|_| claim.released.store(true, Relaxed))? {
-            Written::Claimed(Some(revision)) => claim.revision = Some(revision),
-            _ => self.0.check_names()?,
+        claim.revision = outcome.inspect_err(|_| claim.released.store(true, Relaxed))?;
+        if claim.revision.is_none() {
+            self.0.check_names()?;
         }
         Ok(Box::new(claim))
     }

@@ -7,9 +7,10 @@ use foldback_schema::Timestamp;
 use rusqlite::{Connection, OptionalExtension};
 
 use super::fault::Fault;
-use super::writer::{Work, Written};
-use super::{Sqlite, file};
-use crate::column::{Lifetime, SWEPT_PER_WRITE};
+use super::write::{execute, free_slots, number};
+use super::writer::Work;
+use super::{Sqlite, file, slot};
+use crate::column::{Lifetime, SWEPT_AT_ONCE};
 use crate::{StateStore, StoreError};
 
 #[async_trait]
@@ -30,21 +31,8 @@ impl StateStore for Sqlite {
     }
 
     async fn put(&self, key: &[u8], value: &[u8], keep_for: Duration) -> Result<(), StoreError> {
-        let write = StateWrite::Put { key: key.into(), value: value.into(), replaces: true };
+        let write = StateWrite::Put { key: key.into(), value: value.into() };
         self.0.send(Work::State(write, Lifetime::of(keep_for))).await.map(drop)
-    }
-
-    async fn put_if_absent(
-        &self,
-        key: &[u8],
-        value: &[u8],
-        keep_for: Duration,
-    ) -> Result<Option<Vec<u8>>, StoreError> {
-        let write = StateWrite::Put { key: key.into(), value: value.into(), replaces: false };
-        match self.0.send(Work::State(write, Lifetime::of(keep_for))).await? {
-            Written::Preceded(earlier) => Ok(Some(earlier)),
-            _ => Ok(None),
-        }
     }
 }
 
@@ -58,7 +46,8 @@ fn find(db: &Connection, keys: Vec<Vec<u8>>, lifetime: Lifetime) -> Result<Found
     // One transaction takes the file's lock once for all the keys.
     let db = db.unchecked_transaction()?;
     let mut found = Found { values: vec![None; keys.len()], expiring: Vec::new() };
-    if file::version(&db)? < 2 {
+    // A store that cannot be written has not been migrated, and its older values do not count.
+    if file::version(&db)? < 3 {
         return Ok(found);
     }
     let now = now();
@@ -73,44 +62,46 @@ fn find(db: &Connection, keys: Vec<Vec<u8>>, lifetime: Lifetime) -> Result<Found
 }
 
 pub(super) enum StateWrite {
-    Put { key: Vec<u8>, value: Vec<u8>, replaces: bool },
+    Put { key: Vec<u8>, value: Vec<u8> },
     Renew(Vec<Vec<u8>>),
 }
 
 impl StateWrite {
     /// Applies it within the caller's transaction.
-    pub(super) fn apply(&self, db: &Connection, lifetime: Lifetime) -> rusqlite::Result<Written> {
-        let now = now();
-        let renew = |key: &[u8]| {
-            db.prepare_cached("UPDATE state SET expires = max(expires, ?) WHERE key = ?")?
-                .execute((now + lifetime.granted, key))
-        };
+    pub(super) fn apply(&self, db: &Connection, lifetime: Lifetime) -> rusqlite::Result<()> {
+        let expires = now() + lifetime.granted;
         match self {
-            Self::Renew(keys) => keys.iter().try_for_each(|key| renew(key).map(drop))?,
-            Self::Put { key, value, replaces } => {
-                if !replaces
-                    && let Some((earlier, _)) = live(db, key, now)?
-                    && earlier != *value
-                {
-                    renew(key)?;
-                    return Ok(Written::Preceded(earlier));
-                }
-                let sweep = "DELETE FROM state
-                             WHERE rowid IN (SELECT rowid FROM state WHERE expires <= ? LIMIT ?)";
-                db.prepare_cached(sweep)?.execute((now, SWEPT_PER_WRITE))?;
-                let insert = "INSERT OR REPLACE INTO state (key, expires, value) VALUES (?, ?, ?)";
-                db.prepare_cached(insert)?.execute((key, now + lifetime.granted, value))?;
+            Self::Renew(keys) => {
+                let sql = "UPDATE state SET expires = max(expires, ?) WHERE key = ?";
+                keys.iter().try_for_each(|key| execute(db, sql, (expires, key)))
+            }
+            Self::Put { key, value } => {
+                let old = number(db, "SELECT slot FROM state WHERE key = ?", [key])?;
+                let slot = slot::put(db, old, value)?;
+                let sql = "INSERT OR REPLACE INTO state VALUES (?, ?, ?, ?)";
+                execute(db, sql, (key, expires, slot, value.len() as i64))
             }
         }
-        Ok(Written::Done)
     }
+}
+
+/// Whether any value has expired. Asking takes no lock.
+pub(super) fn has_expired(db: &Connection) -> rusqlite::Result<bool> {
+    db.prepare_cached("SELECT 1 FROM state WHERE expires <= ?")?.exists([now()])
+}
+
+/// Wipes some of the values that have expired, within the caller's transaction.
+pub(super) fn remove_expired(db: &Connection) -> rusqlite::Result<()> {
+    let sql = "DELETE FROM state WHERE key IN (SELECT key FROM state WHERE expires <= ? LIMIT ?)
+               RETURNING slot";
+    free_slots(db, sql, (now(), SWEPT_AT_ONCE as i64))
 }
 
 /// A key's value and when that expires, unless it has.
 fn live(db: &Connection, key: &[u8], now: i64) -> rusqlite::Result<Option<(Vec<u8>, i64)>> {
-    db.prepare_cached("SELECT value, expires FROM state WHERE key = ? AND expires > ?")?
-        .query_row((key, now), |row| row.try_into())
-        .optional()
+    let sql = "SELECT substr(CAST(s.json AS BLOB), 1, v.length), v.expires
+               FROM state v JOIN slots s ON s.id = v.slot WHERE v.key = ? AND v.expires > ?";
+    db.prepare_cached(sql)?.query_row((key, now), |row| row.try_into()).optional()
 }
 
 fn now() -> i64 {

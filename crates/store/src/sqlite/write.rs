@@ -6,7 +6,7 @@ use rusqlite::{Connection, OptionalExtension, Params, Row};
 use super::fault::Fault;
 use super::holder::Holder;
 use super::tally::Tally;
-use super::writer::{Outcome, Written};
+use super::writer::Outcome;
 use super::{file, slot};
 use crate::column::{id_bytes, key_numbers, seq_bound};
 use crate::robot::{Commit, ConversationId};
@@ -55,10 +55,10 @@ impl Write {
                 execute(db, sql, (namespace, name, ours.0, ours.1))?;
                 let sql = "SELECT revision FROM conversations WHERE namespace = ? AND name = ?";
                 let revision = number(db, sql, (namespace, name))?.map(i64::cast_unsigned);
-                return Ok(Ok(Written::Claimed(revision)));
+                return Ok(Ok(revision));
             }
             Operation::Post(note) => {
-                let slot = slot::put(db, None, json::encode(note)?)?;
+                let slot = slot::put(db, None, json::encode(note)?.as_bytes())?;
                 let sql = "INSERT INTO inbox (namespace, name, slot) VALUES (?, ?, ?)";
                 execute(db, sql, (namespace, name, slot))?;
             }
@@ -70,14 +70,14 @@ impl Write {
                 execute(db, sql, (namespace, name))?;
             }
         }
-        Ok(Ok(Written::Done))
+        Ok(Ok(None))
     }
 }
 
 fn store(db: &Connection, id: &ConversationId, commit: &Commit) -> Result<(), Fault> {
     let known = find(db, id)?;
     let old_metadata = known.as_ref().map(|known| known.metadata_slot);
-    let metadata_slot = slot::put(db, old_metadata, json::encode(&commit.metadata)?)?;
+    let metadata_slot = slot::put(db, old_metadata, json::encode(&commit.metadata)?.as_bytes())?;
     let (row, mut tally) = match known {
         Some(Stored { row, tally: Some(tally), .. }) => (row, tally),
         Some(Stored { row, .. }) => (row, Tally::of_all(db, row)?),
@@ -129,7 +129,7 @@ fn store_entry(
     };
     let json = json::encode(entry)?;
     tally.add(json.as_bytes());
-    let slot = slot::put(db, old, json)?;
+    let slot = slot::put(db, old, json.as_bytes())?;
     if old != Some(slot) {
         let sql = "INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?, ?)";
         execute(db, sql, (conversation, msg_id, kind, index, slot))?;
@@ -169,16 +169,20 @@ fn find(db: &Connection, id: &ConversationId) -> rusqlite::Result<Option<Stored>
 }
 
 /// Frees each slot that the statement returns.
-fn free_slots(db: &Connection, sql: &str, params: impl Params) -> rusqlite::Result<()> {
+pub(super) fn free_slots(db: &Connection, sql: &str, params: impl Params) -> rusqlite::Result<()> {
     let slots: rusqlite::Result<Vec<i64>> =
         db.prepare_cached(sql)?.query_map(params, |row| row.get(0))?.collect();
     slots?.into_iter().try_for_each(|slot| slot::free(db, slot))
 }
 
-fn number(db: &Connection, sql: &str, params: impl Params) -> rusqlite::Result<Option<i64>> {
+pub(super) fn number(
+    db: &Connection,
+    sql: &str,
+    params: impl Params,
+) -> rusqlite::Result<Option<i64>> {
     db.prepare_cached(sql)?.query_row(params, |row| row.get(0)).optional()
 }
 
-fn execute(db: &Connection, sql: &str, params: impl Params) -> rusqlite::Result<()> {
+pub(super) fn execute(db: &Connection, sql: &str, params: impl Params) -> rusqlite::Result<()> {
     db.prepare_cached(sql)?.execute(params).map(drop)
 }

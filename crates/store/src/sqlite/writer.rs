@@ -10,8 +10,10 @@ use rusqlite::{Connection, TransactionBehavior};
 use tokio::sync::oneshot;
 
 use super::fault::{self, Fault};
+use super::file;
 use super::holder::Holder;
 use super::state::StateWrite;
+use super::sweep::Sweep;
 use super::write::{Operation, Write};
 use crate::column::Lifetime;
 use crate::{StoreError, StoreErrorKind};
@@ -19,24 +21,13 @@ use crate::{StoreError, StoreErrorKind};
 /// Keeps one transaction short enough for other processes to get their turn.
 const MAX_BATCH: usize = 512;
 
-/// How soon to try again a release that failed, as on a full disk.
-const RELEASE_RETRY: Duration = Duration::from_secs(1);
-
 pub(super) enum Work {
     Conversation(Write),
     State(StateWrite, Lifetime),
 }
 
-/// What a write that succeeded has to report.
-pub(super) enum Written {
-    Done,
-    /// A claim was made on a conversation that has this revision.
-    Claimed(Option<u64>),
-    /// An expiring value was not stored, because its key has this one.
-    Preceded(Vec<u8>),
-}
-
-pub(super) type Outcome = Result<Written, StoreError>;
+/// A claim that succeeds reports its conversation's revision, if it has one. Other writes give `None`.
+pub(super) type Outcome = Result<Option<u64>, StoreError>;
 
 struct Job {
     work: Work,
@@ -80,21 +71,24 @@ struct State {
     path: PathBuf,
     connection: Connection,
     holder: Holder,
-    /// Releases that have yet to succeed.
+    /// Releases that failed, as on a full disk. They are tried again with each write and sweep.
     owed: Vec<Job>,
 }
 
 impl State {
     fn run(mut self, queue: &Receiver<Job>) {
+        let mut sweep = Sweep::new();
         loop {
-            let patience = if self.owed.is_empty() { Duration::MAX } else { RELEASE_RETRY };
-            let first = match queue.recv_timeout(patience) {
+            sweep.run_if_due(&mut self.connection);
+            let first = match queue.recv_timeout(sweep.due_in()) {
                 Err(RecvTimeoutError::Disconnected) => return,
                 first => first.ok(),
             };
             let mut batch = std::mem::take(&mut self.owed);
             batch.extend(first.into_iter().chain(queue.try_iter()).take(MAX_BATCH));
-            self.settle(batch);
+            if !batch.is_empty() {
+                self.settle(batch);
+            }
         }
     }
 
@@ -122,7 +116,10 @@ impl State {
             self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         let outcomes = batch.iter().map(|job| match &job.work {
             Work::Conversation(write) => write.apply(&transaction, &mut self.holder),
-            Work::State(write, lifetime) => Ok(Ok(write.apply(&transaction, *lifetime)?)),
+            Work::State(write, lifetime) => {
+                write.apply(&transaction, *lifetime)?;
+                Ok(Ok(None))
+            }
         });
         let outcomes = outcomes.collect::<Result<_, Fault>>()?;
         transaction.commit()?;
@@ -139,20 +136,19 @@ impl State {
         }
     }
 
-    /// Moves the log into the file and truncates it, so that no old version of a page is left.
+    /// Empties the log after a write that erased text.
     fn empty_log(&self) -> Result<(), StoreError> {
-        let sql = "PRAGMA wal_checkpoint(TRUNCATE)";
         // SQLite waits for readers here, but not for another process's checkpoint.
         let mut cause = String::new();
         for pause in [0, 10, 100, 1000].map(Duration::from_millis) {
             thread::sleep(pause);
             let started = Instant::now();
-            cause = match self.connection.query_row(sql, [], |row| row.get::<_, bool>(0)) {
-                Ok(false) => return Ok(()),
-                Ok(true) => "another process is still reading it".to_owned(),
+            cause = match file::empty_log(&self.connection) {
+                Ok(true) => return Ok(()),
+                Ok(false) => "another process is still reading it".to_owned(),
                 Err(error) => error.to_string(),
             };
-            if started.elapsed() >= super::file::BUSY_TIMEOUT {
+            if started.elapsed() >= file::BUSY_TIMEOUT {
                 break;
             }
         }

@@ -21,7 +21,7 @@ fn written(conversation: &Conversation) -> Vec<u8> {
 fn a_conversation_comes_back_whole() {
     let conversation = with_data(json!({"floats": [0.1, 2.638_344_616_030_823e-256, 1e23]}));
     let file = written(&conversation);
-    assert!(file.starts_with(b"{\"foldback\":2,\"entries\":6}\n"));
+    assert!(file.starts_with(b"{\"foldback\":3,\"entries\":6}\n"));
     assert_eq!(native::read(file.as_slice()).unwrap(), conversation);
 }
 
@@ -35,11 +35,11 @@ fn a_file_that_is_cut_anywhere_is_refused() {
 
 #[test]
 fn a_newer_version_is_known_and_refused() {
-    let file = b"{\"foldback\":3,\"anything\":[]}\nnot JSON";
+    let file = b"{\"foldback\":4,\"anything\":[]}\nnot JSON";
     assert!(native::detect(file));
     let error = native::read(&file[..]).unwrap_err();
     assert_eq!(error.kind(), StoreErrorKind::Incompatible);
-    assert!(error.to_string().contains("version 3"), "{error}");
+    assert!(error.to_string().contains("version 4"), "{error}");
 }
 
 #[test]

@@ -3,19 +3,17 @@
 use std::time::Duration;
 
 use foldback_store::{MemoryStore, StateStore};
-use futures_util::future::join_all;
 
 const HOUR: Duration = Duration::from_hours(1);
 
-/// `first` and `second` are two handles on one store. It ends with a write, and every value that
-/// has expired by then is `expired`.
+/// `first` and `second` are two handles on one store.
 pub(crate) async fn check(first: &dyn StateStore, second: &dyn StateStore) {
     let get = async |key: &[u8]| second.get(&[key], HOUR).await.unwrap().remove(0);
     first.put(b"a\0\xff", b"old", HOUR).await.unwrap();
-    first.put(b"a\0\xff", b"\0new", Duration::MAX).await.unwrap();
+    first.put(b"a\0\xff", b"\0new\xff ", Duration::MAX).await.unwrap();
     first.put(b"", b"", HOUR).await.unwrap();
     let found = second.get(&[b"a", b"a\0\xff", b"", b"a\0\xff"], HOUR).await.unwrap();
-    let new = Some(b"\0new".to_vec());
+    let new = Some(b"\0new\xff ".to_vec());
     assert_eq!(found, [None, new.clone(), Some(Vec::new()), new]);
 
     let numbers: Vec<_> = (0..5_000_u32).map(u32::to_be_bytes).collect();
@@ -23,13 +21,6 @@ pub(crate) async fn check(first: &dyn StateStore, second: &dyn StateStore) {
     first.put(keys[4_321], b"far", HOUR).await.unwrap();
     let found = second.get(&keys, HOUR).await.unwrap();
     assert_eq!(found.iter().position(Option::is_some), Some(4_321));
-
-    let race = (0..8_u8).map(async |writer| {
-        let store = if writer % 2 == 0 { first } else { second };
-        store.put_if_absent(b"race", &[writer], HOUR).await.unwrap().unwrap_or(vec![writer])
-    });
-    let winners = join_all(race).await;
-    assert_eq!(winners, vec![get(b"race").await.unwrap(); 8]);
 
     let brief = Duration::from_secs(2);
     for key in [&b"read"[..], b"unread", b"taken over"] {
@@ -41,8 +32,20 @@ pub(crate) async fn check(first: &dyn StateStore, second: &dyn StateStore) {
     }
     tokio::time::sleep(brief + brief / 4).await;
     assert_eq!((get(b"read").await, get(b"unread").await), (Some(b"renewed".to_vec()), None));
-    assert_eq!(first.put_if_absent(b"taken over", b"next", HOUR).await, Ok(None));
+    first.put(b"taken over", b"next", HOUR).await.unwrap();
     assert_eq!(get(b"taken over").await.unwrap(), b"next");
+}
+
+/// Waits for something that a store does by itself.
+#[cfg(any(feature = "sqlite", feature = "postgres"))]
+pub(crate) async fn eventually(what: &str, holds: impl AsyncFn() -> bool) {
+    for _ in 0..600 {
+        if holds().await {
+            return;
+        }
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    }
+    panic!("{what} never happened");
 }
 
 #[tokio::test]

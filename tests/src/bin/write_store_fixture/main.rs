@@ -1,7 +1,7 @@
 //! Writes a SQLite store with every kind of entry in it, and the same in the native format:
 //! `cargo run -p foldback-tests --bin write_store_fixture -- tests/fixtures/store-vN`.
 //!
-//! Run it once for each version of the format. A released version's fixture never changes.
+//! A released version's fixture never changes. To write that of an unreleased one again, delete it.
 
 mod research;
 

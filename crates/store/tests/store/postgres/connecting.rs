@@ -54,10 +54,10 @@ async fn newer_tables_and_ids_too_long_to_index_are_refused() {
     let error = store.claim(&"n".repeat(2_001).into()).await.unwrap_err();
     assert!(error.to_string().contains("use a shorter name"), "{error}");
 
-    admin(&cluster).await.batch_execute("INSERT INTO foldback_format VALUES (3)").await.unwrap();
+    admin(&cluster).await.batch_execute("INSERT INTO foldback_format VALUES (4)").await.unwrap();
     let error = Postgres::connect(&cluster.address()).await.unwrap_err();
     assert_eq!(error.kind(), StoreErrorKind::Incompatible);
-    assert!(error.to_string().contains("version 3"), "{error}");
+    assert!(error.to_string().contains("version 4"), "{error}");
 }
 
 #[tokio::test]

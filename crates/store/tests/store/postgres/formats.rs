@@ -1,8 +1,10 @@
-//! Tables of version 1, and tables that have lost rows.
+//! Tables of older versions, and tables that have lost rows.
+
+use std::time::Duration;
 
 use foldback_store::robot::{ListQuery, Store};
 use foldback_store::schema::{Conversation, ToolResult};
-use foldback_store::{Postgres, StoreErrorKind};
+use foldback_store::{Postgres, StateStore, StoreErrorKind};
 use tokio_postgres::Client;
 
 use super::admin;
@@ -73,4 +75,26 @@ async fn version_1_is_read_as_it_is_by_a_session_that_may_not_migrate_it() {
         ];
         assert_eq!(refused.map(|error| error.kind()), [StoreErrorKind::Incompatible; 2]);
     }
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn version_2_keeps_its_conversations_and_loses_its_expiring_values() {
+    let (cluster, id) = (Cluster::start(), "chat".into());
+    let admin = admin(&cluster).await;
+    let conversation = version_1(&admin).await;
+    let version_2 = concat!(
+        include_str!("../../../src/postgres/v2.sql"),
+        "INSERT INTO foldback_format VALUES (2);
+         INSERT INTO foldback_state VALUES ('fold', 'infinity', 'notes');"
+    );
+    admin.batch_execute(version_2).await.unwrap();
+    let read_only = format!("{}?options=-cdefault_transaction_read_only%3Don", cluster.address());
+    for address in [read_only, cluster.address()] {
+        let store = Postgres::connect(&address).await.unwrap();
+        assert_eq!(store.load(&id).await.unwrap().as_ref(), Some(&conversation));
+        assert_eq!(store.get(&[b"fold"], Duration::MAX).await.unwrap(), [None]);
+    }
+    let size = admin.query_one("SELECT pg_relation_size('foldback_state')", &[]).await.unwrap();
+    assert_eq!(size.get::<_, i64>(0), 0);
 }

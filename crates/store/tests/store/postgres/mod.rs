@@ -5,8 +5,10 @@ mod faults;
 mod formats;
 mod tls;
 
-use foldback_store::Postgres;
+use std::time::Duration;
+
 use foldback_store::robot::contract;
+use foldback_store::{Postgres, StateStore};
 use tokio_postgres::{Client, NoTls};
 
 use cluster::Cluster;
@@ -45,11 +47,31 @@ async fn postgres_keeps_the_contract_where_transactions_are_serializable() {
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
-async fn postgres_keeps_expiring_values_and_clears_the_expired_away() {
+async fn postgres_keeps_expiring_values() {
     let cluster = Cluster::start();
     let first = Postgres::connect(&cluster.address()).await.unwrap();
     let second = foldback_store::open_state(cluster.address()).await.unwrap();
     crate::state::check(&first, &second).await;
-    let sql = "SELECT FROM foldback_state WHERE value = 'expired'";
-    assert_eq!(admin(&cluster).await.execute(sql, &[]).await.unwrap(), 0);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn expired_values_are_removed_on_connecting_and_while_the_store_is_idle() {
+    let cluster = Cluster::start();
+    Postgres::builder(cluster.address()).migrate().await.unwrap();
+    let admin = admin(&cluster).await;
+    let rows = async || admin.execute("SELECT FROM foldback_state", &[]).await.unwrap();
+    let expired = "INSERT INTO foldback_state
+                   SELECT int4send(n), now(), 'old' FROM generate_series(1, 2000) n";
+    admin.batch_execute(expired).await.unwrap();
+    let store = Postgres::connect(&cluster.address()).await.unwrap();
+    assert_eq!(rows().await, 0);
+
+    store.put(b"brief", b"", Duration::ZERO).await.unwrap();
+    store.put(b"lasting", b"", Duration::MAX).await.unwrap();
+    assert_eq!(rows().await, 2);
+    tokio::time::pause();
+    tokio::time::advance(Duration::from_secs(61)).await;
+    tokio::time::resume();
+    crate::state::eventually("the sweep", async || rows().await == 1).await;
 }

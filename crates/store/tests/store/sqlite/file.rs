@@ -50,15 +50,15 @@ fn another_programs_database_is_refused_untouched() {
 fn a_newer_store_is_refused_untouched() {
     let (_folder, path) = scratch();
     drop(Sqlite::open(&path).unwrap());
-    Connection::open(&path).unwrap().execute_batch("PRAGMA user_version = 3").unwrap();
-    assert_refused_untouched(&path, "version 3");
+    Connection::open(&path).unwrap().execute_batch("PRAGMA user_version = 4").unwrap();
+    assert_refused_untouched(&path, "version 4");
 }
 
 #[test]
 fn a_store_that_is_newer_in_its_log_alone_keeps_its_file_and_its_log() {
     let (folder, path) = scratch();
     drop(Sqlite::open(&path).unwrap());
-    run_and_die(&path, "PRAGMA user_version = 3");
+    run_and_die(&path, "PRAGMA user_version = 4");
     let before = files(folder.path());
     assert_eq!(Sqlite::open(&path).unwrap_err().kind(), StoreErrorKind::Incompatible);
     let after = files(folder.path());
@@ -69,7 +69,7 @@ fn a_store_that_is_newer_in_its_log_alone_keeps_its_file_and_its_log() {
 async fn a_store_that_a_newer_process_migrates_gives_no_more_claims() {
     let (_folder, path) = scratch();
     let store = Sqlite::open(&path).unwrap();
-    Connection::open(&path).unwrap().execute_batch("PRAGMA user_version = 3").unwrap();
+    Connection::open(&path).unwrap().execute_batch("PRAGMA user_version = 4").unwrap();
     assert_eq!(store.claim(&"chat".into()).await.unwrap_err().kind(), StoreErrorKind::Incompatible);
 }
 

@@ -1,0 +1,13 @@
+-- The proxy's older state does not say whose it is, so it is discarded.
+DROP TABLE state;
+
+-- Values that expire, at a time in milliseconds since 1970. A value is the first `length` bytes of
+-- its slot, where it can be wiped. It may be any bytes.
+CREATE TABLE state (
+    key BLOB NOT NULL PRIMARY KEY,
+    expires INTEGER NOT NULL,
+    slot INTEGER NOT NULL,
+    length INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+
+CREATE INDEX state_by_expiry ON state (expires);

@@ -1,6 +1,6 @@
 //! Copying a conversation, and taking its turns back.
 
-use foldback_schema::{Conversation, MsgId, Run, RunStatus, UserMessage};
+use foldback_schema::{Conversation, MsgId, Run, UserMessage};
 
 use crate::{ConversationId, Conversations, RobotError};
 
@@ -9,9 +9,10 @@ impl Conversations {
     /// The original is only read, so it may be running.
     ///
     /// The fork's runs get new ids and no request keys. So a request that is sent to both runs in
-    /// both, and no call in the fork has the `call_key` of one in the original. A suspended run
-    /// stays suspended, and can be decided differently in each. One that is under way is aborted in
-    /// the fork, so that no worker takes it for a crashed run and repeats its calls.
+    /// both, and no call in the fork has the `call_key` of one in the original.
+    ///
+    /// A run that is under way or suspended is aborted in the fork, where its open calls get error
+    /// results. So a call that waits for approval or for a result belongs to the original alone.
     ///
     /// # Errors
     ///
@@ -26,9 +27,7 @@ impl Conversations {
         if let Some(before) = before {
             fork.rewind(before)?;
         }
-        if fork.current().and_then(UserMessage::run).map(Run::status) == Some(RunStatus::Running) {
-            fork.close_turn();
-        }
+        fork.close_turn();
         renew_runs(&mut fork);
         self.import(new_id, &fork).await
     }

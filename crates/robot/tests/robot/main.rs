@@ -13,3 +13,4 @@ mod stage;
 mod standing;
 mod steering;
 mod turns;
+mod users;

@@ -4,13 +4,15 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
+use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
+
 use super::folder::Refusal;
 
 /// How much of one line is held. The rest of it is skipped.
-const MAX_LINE_BYTES: u64 = 4 << 20;
+pub(super) const MAX_LINE_BYTES: u64 = 64 << 20;
 
-/// The lines of a text file, without their ends. Bytes that are not UTF-8 become U+FFFD.
-pub(super) struct Lines(BufReader<File>);
+/// The lines of a text file, without their ends. It is UTF-8, unless a byte order mark says UTF-16.
+pub(super) struct Lines(BufReader<DecodeReaderBytes<File, Vec<u8>>>);
 
 impl Lines {
     /// Opens the file at `real`, which the model calls `name`.
@@ -24,7 +26,12 @@ impl Lines {
         if !metadata.is_file() {
             return Err(Refusal::Special(name.into()));
         }
-        let mut reader = BufReader::new(File::open(real).map_err(unreadable)?);
+        let file = File::open(real).map_err(unreadable)?;
+        let decoded = DecodeReaderBytesBuilder::new()
+            .encoding(Some(encoding_rs::UTF_8))
+            .bom_override(true)
+            .build(file);
+        let mut reader = BufReader::new(decoded);
         if reader.fill_buf().map_err(unreadable)?.contains(&0) {
             return Err(Refusal::Binary(name.into()));
         }

@@ -119,6 +119,39 @@ async fn binary_files_are_refused_and_other_encodings_are_read() {
 }
 
 #[tokio::test]
+async fn a_file_as_windows_saves_it_reads_as_a_plain_one() {
+    let (sandbox, text) = (Sandbox::new(), "\u{feff}needle 针\r\ntwo\r\n");
+    let little_endian: Vec<_> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let big_endian = text.encode_utf16().flat_map(u16::to_be_bytes).collect();
+    for bytes in [text.as_bytes().to_vec(), little_endian, big_endian] {
+        sandbox.write("a.txt", bytes);
+        assert_eq!(sandbox.read("a.txt").await.unwrap(), "1: needle 针\n2: two");
+        assert_eq!(sandbox.grep("^needle").await, "a.txt:1: needle 针");
+    }
+}
+
+#[tokio::test]
+async fn a_match_at_the_end_of_a_line_of_megabytes_is_found() {
+    let sandbox = Sandbox::new();
+    sandbox.write("data.json", "x".repeat(5 << 20) + "needle");
+    assert!(sandbox.grep("needle").await.ends_with("xneedle"));
+}
+
+/// Root may read anything, but no one can open a path that is longer than the system's limit.
+#[cfg(unix)]
+#[tokio::test]
+async fn a_search_says_that_it_could_not_read_everything() {
+    let (sandbox, name) = (Sandbox::new(), "d".repeat(200));
+    sandbox.write("deep/a.txt", "needle");
+    for _ in 0..25 {
+        fs::create_dir(sandbox.path("outer")).unwrap();
+        fs::rename(sandbox.path("deep"), sandbox.path("outer").join(&name)).unwrap();
+        fs::rename(sandbox.path("outer"), sandbox.path("deep")).unwrap();
+    }
+    assert!(sandbox.grep("needle").await.ends_with("could not be read whole: 1]"));
+}
+
+#[tokio::test]
 async fn a_huge_file_gives_a_small_page() {
     let sandbox = Sandbox::new();
     let mut file = fs::File::create(sandbox.path("huge.log")).unwrap();

@@ -28,12 +28,12 @@ impl Nats {
     /// Every tool that is served now, in order of name, to add to a drive so that a model sees it.
     ///
     /// It takes about half a second, and misses a server that is slower than the others by more.
-    /// A tool whose description cannot be read, or that a drive would refuse, is left out with a
-    /// warning in the log. Use [`tool`](Self::tool) for those that you cannot do without.
+    /// Use [`tool`](Self::tool) for those that you cannot do without.
     ///
     /// # Errors
     ///
-    /// If NATS does not answer. Finding no tool is fine.
+    /// If NATS does not answer, or no server of some tool describes it in a form that this build can
+    /// use. Finding no tool is fine.
     pub async fn tools(&self) -> Result<Vec<RemoteTool>, NatsError> {
         client::discover(&self.connection).await
     }

@@ -1,7 +1,6 @@
 //! Asking every server for its tools.
 
 use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
 use std::time::Duration;
 
 use async_nats::HeaderMap;
@@ -13,7 +12,7 @@ use tokio::time::timeout;
 
 use super::RemoteTool;
 use crate::connection::{Connection, Topic};
-use crate::protocol::{Description, decode};
+use crate::protocol::decode;
 use crate::{NatsError, NatsErrorKind};
 
 /// Nothing says how many servers there are, so discovery ends when replies stop for this long.
@@ -27,29 +26,24 @@ pub(crate) async fn discover(connection: &Connection) -> Result<Vec<RemoteTool>,
         };
     let (mut found, mut next) = (BTreeMap::new(), Some(first));
     while let Some(reply) = next {
-        if let Err(error) = add(&mut found, connection, &reply.payload) {
-            let tool = name_in(&reply.payload);
-            tracing::warn!(tool, %error, "a tool on NATS was left out");
+        // A reply with no name is not a tool server's. Of a name's descriptions, any usable one wins.
+        if let Some(name) = name_in(&reply.payload)
+            && !matches!(found.get(&name), Some(Ok(_)))
+        {
+            found.insert(name, usable_tool(connection, &reply.payload));
         }
         next = timeout(QUIET, inbox.messages.next()).await.ok().flatten();
     }
-    Ok(found.into_values().collect())
+    let named = |(name, tool): (String, Result<RemoteTool, NatsError>)| {
+        tool.map_err(|error| NatsError::new(error.kind(), format!("the tool {name:?}: {error}")))
+    };
+    found.into_iter().map(named).collect()
 }
 
-/// Keeps the first usable description of each name.
-fn add(
-    found: &mut BTreeMap<String, RemoteTool>,
-    connection: &Connection,
-    reply: &[u8],
-) -> Result<(), NatsError> {
-    let description: Description = decode(reply)?;
-    if let Entry::Vacant(place) = found.entry(description.spec.name().to_owned()) {
-        let tool = RemoteTool::new(connection, description);
-        // One tool that a drive refuses would keep a robot from being built with the others.
-        callee(tool.clone()).map_err(NatsError::unreadable)?;
-        place.insert(tool);
-    }
-    Ok(())
+fn usable_tool(connection: &Connection, reply: &[u8]) -> Result<RemoteTool, NatsError> {
+    let tool = RemoteTool::new(connection, decode(reply)?);
+    callee(tool.clone()).map_err(NatsError::unreadable)?;
+    Ok(tool)
 }
 
 fn name_in(reply: &[u8]) -> Option<String> {

@@ -7,7 +7,6 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufStream};
 use tokio::net::TcpStream;
 
 use super::broker::Broker;
-use super::log::Warnings;
 use super::says;
 
 /// A server that speaks the NATS protocol by hand, and so can reply anything or nothing.
@@ -51,23 +50,28 @@ fn description(name: &str) -> Value {
 
 #[tokio::test]
 #[ignore = "needs nats-server"]
-async fn discovery_reports_the_tools_that_it_cannot_use_and_finds_the_others() {
-    let (broker, warnings) = (Broker::start().await, Warnings::capture());
+async fn discovery_fails_on_a_tool_that_no_server_describes_in_a_usable_form() {
+    let broker = Broker::start().await;
     let mut peer = Peer::subscribe(&broker, "foldback.discover.all").await;
     let (_server, nats) = (broker.serve([says("a", "")]).await, broker.connect().await);
     let mut odd = description("odd");
     odd["traits"] = json!("unheard of");
-    let answer = async {
-        let inbox = peer.asked().await;
-        for reply in [json!("no tool"), odd.clone(), description("bad name"), description("b")] {
-            peer.reply(&inbox, &reply.to_string()).await;
-        }
+    let mut discover = async |replies: &[Value]| {
+        let answer = async {
+            let inbox = peer.asked().await;
+            for reply in replies {
+                peer.reply(&inbox, &reply.to_string()).await;
+            }
+        };
+        tokio::join!(nats.tools(), answer).0
     };
-    let found = tokio::join!(nats.tools(), answer).0.unwrap();
-    let specs: Vec<_> = found.iter().map(Tool::spec).collect();
-    assert_eq!(specs, [says("a", "").spec(), says("b", "").spec()]);
-    let lines = ["was left out", r#"tool="odd""#, r#"tool="bad name""#];
-    assert_eq!(lines.map(|words| warnings.count(words)), [3, 1, 1]);
+    let found = discover(&[json!("no tool"), odd.clone(), description("odd"), odd.clone()]).await;
+    let specs: Vec<_> = found.unwrap().iter().map(Tool::spec).collect();
+    assert_eq!(specs, [says("a", "").spec(), says("odd", "").spec()]);
+    for (reply, name) in [(odd.clone(), "\"odd\""), (description("bad name"), "\"bad name\"")] {
+        let error = discover(&[reply]).await.unwrap_err();
+        assert!(error.to_string().contains(name), "{error}");
+    }
 
     let mut peer = Peer::subscribe(&broker, "foldback.describe.odd").await;
     let answer = async {

@@ -11,12 +11,16 @@ use crate::McpConfig;
 use crate::config::Address;
 
 /// The variables from which Foldback's crates read a credential.
-const CREDENTIALS: [&str; 11] = [
+const CREDENTIALS: [&str; 15] = [
     "ANTHROPIC_API_KEY",
     "FOLDBACK_BASE_URL",
     "FOLDBACK_FIELD",
     "FOLDBACK_HEADER",
     "FOLDBACK_MCP",
+    "FOLDBACK_SERVE_ANTHROPIC_BASE_URL",
+    "FOLDBACK_SERVE_BASE_URL",
+    "FOLDBACK_SERVE_OPENAI_BASE_URL",
+    "FOLDBACK_SERVE_STORE",
     "FOLDBACK_STORE",
     "OPENAI_API_KEY",
     "OTEL_EXPORTER_OTLP_HEADERS",

@@ -17,6 +17,7 @@ async fn no_credential_that_we_read_reaches_a_server_unasked() {
         let ran = std::process::Command::new(std::env::current_exe().unwrap())
             .args(["--exact", "secrets::no_credential_that_we_read_reaches_a_server_unasked"])
             .envs(["ANTHROPIC_BASE_URL", "https_proxy", "FOLDBACK_STORE"].map(|name| (name, url)))
+            .envs(["FOLDBACK_SERVE_STORE", "FOLDBACK_SERVE_BASE_URL"].map(|name| (name, url)))
             .envs([("PGPASSWORD", "pear-secret"), ("OTEL_EXPORTER_OTLP_HEADERS", "k=pear-secret")])
             .envs([("OPENAI_BASE_URL", "http://pear.invalid/v1"), ("ORCHARD", "pears")])
             .envs([("TRACKER_TOKEN", "pear-token"), (INNER, "yes")])

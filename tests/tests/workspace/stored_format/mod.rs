@@ -16,9 +16,6 @@ use tempfile::TempDir;
 /// The version that this build writes. Each from 1 to this has a fixture.
 const LATEST: u8 = 3;
 
-/// Fields of the fold state that older builds wrote, and that say nothing which the trace does not.
-const UNUSED: [&str; 2] = ["ledger", "share"];
-
 const HOUR: Duration = Duration::from_hours(1);
 
 fn fixture(version: u8, name: &str) -> PathBuf {
@@ -50,7 +47,7 @@ fn conversations_of(version: u8) -> Vec<(ConversationId, &'static str)> {
 fn keeps(new: &Value, old: &Value) -> bool {
     match (new, old) {
         (Value::Object(_), Value::Object(old)) => {
-            old.iter().all(|(key, old)| UNUSED.contains(&key.as_str()) || keeps(&new[key], old))
+            old.iter().all(|(key, old)| keeps(&new[key], old))
         }
         (Value::Array(new), Value::Array(old)) => {
             new.len() == old.len() && new.iter().zip(old).all(|(new, old)| keeps(new, old))

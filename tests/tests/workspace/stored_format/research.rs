@@ -5,7 +5,7 @@ use foldback::schema::{
 };
 use foldback::testing::ScriptedLlm;
 use foldback::{Decision, Robot, RunOptions, tool};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{LATEST, open_copy, read_native};
 
@@ -32,10 +32,10 @@ fn files_citations_costs_notes_and_pins_are_all_there() {
         let records = conversation.users().flat_map(|user| user.intermediate_trace().log());
         let kinds: Vec<_> = records.filter_map(|record| Some(record.as_note()?.kind())).collect();
         assert!(kinds.contains(&NoteKind::Pin) && kinds.contains(&NoteKind::Lapse), "{kinds:?}");
-        let fold = conversation.fold();
-        assert!(
-            fold.notes.is_some() && !fold.excerpts.is_empty() && !fold.message_clips.is_empty()
-        );
+        let fold = json!(conversation.fold());
+        for field in ["notes", "excerpts", "message_clips"] {
+            assert!(!fold[field][0].is_null(), "{field}");
+        }
     }
 }
 

@@ -1,9 +1,10 @@
 //! A conversation with all that version 1 can hold.
 
 use foldback::llm::PromptItem;
-use foldback::schema::{AssistantPart, ChainState, Kept, MsgId, Part, ResultStatus};
+use foldback::schema::{AssistantPart, ChainState, MsgId, Part, ResultStatus};
 use foldback::testing::ScriptedLlm;
 use foldback::{Chain, ConversationId, Decision, Robot, RunOptions, tool};
+use serde_json::json;
 
 use super::{LATEST, open_copy, read_native};
 
@@ -43,11 +44,11 @@ fn images_reasoning_views_sub_chains_and_folds_are_all_there() {
             (clerk.parent_span_id(), clerk.state()),
             (Some(support.span_id()), ChainState::Suspended)
         );
-        let folds = [support, clerk].map(|span| conversation.fold_of(span.span_id()));
+        let folds = [support, clerk].map(|span| json!(conversation.fold_of(span.span_id())));
         assert_ne!(folds[0], folds[1]);
-        assert!(!folds[0].clips.is_empty());
+        assert!(folds[0]["clips"][0].is_array());
         for fold in folds {
-            assert!(fold.kept.iter().any(|kept| matches!(kept, Kept::Marker(_))));
+            assert!(fold["kept"].to_string().contains("marker"));
         }
     }
 }

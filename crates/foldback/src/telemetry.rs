@@ -14,7 +14,7 @@
 //! feature, records carry its span ids too.
 
 use opentelemetry::trace::TracerProvider;
-use opentelemetry_otlp::{SpanExporter, WithExportConfig};
+use opentelemetry_otlp::SpanExporter;
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::trace::SdkTracerProvider;
 use tracing::Subscriber;
@@ -52,20 +52,13 @@ impl Telemetry {
         {
             return Err(TelemetryError(format!("{name} is {protocol:?}; set it to http/protobuf")));
         }
-        if let Some((name, url)) = otlp_variable("ENDPOINT") {
-            check_scheme(&name, &url)?;
+        // The exporter takes `host:4318`, and then fails each export where nobody sees it.
+        if let Some((name, url)) = otlp_variable("ENDPOINT")
+            && !(url.starts_with("http://") || url.starts_with("https://"))
+        {
+            return Err(TelemetryError(format!("{name} must start with http:// or https://")));
         }
-        Self::new(SpanExporter::builder().with_http().build()).map(Some)
-    }
-
-    /// An exporter to this URL, which usually ends in `/v1/traces`.
-    ///
-    /// # Errors
-    ///
-    /// If it is no HTTP or HTTPS URL.
-    pub fn to_endpoint(url: &str) -> Result<Self, TelemetryError> {
-        check_scheme("the endpoint", &url.to_lowercase())?;
-        Self::new(SpanExporter::builder().with_http().with_endpoint(url).build())
+        Self::start().map(Some)
     }
 
     /// The layer that feeds it spans of level `INFO` and above. Log events are not exported.
@@ -80,7 +73,8 @@ impl Telemetry {
             .with_filter(spans)
     }
 
-    fn new(exporter: Result<SpanExporter, impl ToString>) -> Result<Self, TelemetryError> {
+    fn start() -> Result<Self, TelemetryError> {
+        let exporter = SpanExporter::builder().with_http().build();
         let exporter = exporter.map_err(|error| TelemetryError(error.to_string()))?;
         let named = variable("OTEL_SERVICE_NAME").is_some()
             || variable("OTEL_RESOURCE_ATTRIBUTES")
@@ -103,15 +97,6 @@ impl Drop for Telemetry {
     fn drop(&mut self) {
         // A receiver that is down must not fail a program that has done its work.
         let _ = self.0.shutdown();
-    }
-}
-
-/// The exporter takes `host:4318`, and then fails each export where nobody sees it.
-fn check_scheme(name: &str, url: &str) -> Result<(), TelemetryError> {
-    if url.starts_with("http://") || url.starts_with("https://") {
-        Ok(())
-    } else {
-        Err(TelemetryError(format!("{name} must start with http:// or https://")))
     }
 }
 

@@ -1,8 +1,8 @@
 use std::collections::HashSet;
-use std::sync::Mutex;
 use std::time::Duration;
 
 use foldback_drive::ToolError;
+use parking_lot::Mutex;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, ClientConfig, Implementation, PaginatedRequestParams,
     ProtocolVersion, Tool,
@@ -16,7 +16,7 @@ use serde_json::{Map, Value};
 use crate::config::Address;
 use crate::error::{printable, root_cause};
 use crate::incoming::{TOO_LARGE, UNUSABLE};
-use crate::process::{Process, lock};
+use crate::process::Process;
 use crate::stdio::Stdio;
 use crate::{McpConfig, McpError, McpErrorKind, http};
 
@@ -115,7 +115,7 @@ impl Connection {
     }
 
     pub(crate) async fn close(&self) {
-        let service = lock(&self.service).take();
+        let service = self.service.lock().take();
         if let Some(mut service) = service {
             // However the session ends, the process is ended next.
             let _ = service.close_with_timeout(Duration::from_secs(2)).await;

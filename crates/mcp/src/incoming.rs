@@ -7,8 +7,9 @@
 
 use std::borrow::Cow;
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use rmcp::model::{
     CallToolResult, ClientJsonRpcMessage, ErrorCode, ErrorData, JsonRpcMessage, RequestId,
     ServerJsonRpcMessage, ServerResult,
@@ -19,7 +20,6 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::json;
-use crate::process::lock;
 
 /// The codes of the error replies that stand in for a server's own. JSON-RPC reserves neither.
 pub(crate) const UNUSABLE: ErrorCode = ErrorCode(-1_000_001);
@@ -104,14 +104,14 @@ impl Incoming {
         let unanswered = Arc::clone(&self.unanswered);
         move || {
             if let Some(id) = answered {
-                lock(&unanswered).remove(&id);
+                unanswered.lock().remove(&id);
             }
         }
     }
 
     /// Leaves out the parameters, since a ping has none and every other request is refused.
     fn request(&self, id: RequestId, method: &str) -> Option<ServerJsonRpcMessage> {
-        let mut unanswered = lock(&self.unanswered);
+        let mut unanswered = self.unanswered.lock();
         if unanswered.len() >= MAX_UNANSWERED || unanswered.contains(&id) {
             return None;
         }

@@ -5,9 +5,10 @@ use std::collections::VecDeque;
 use std::ffi::OsStr;
 use std::io;
 use std::process::{ExitStatus, Stdio};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::io::AsyncReadExt;
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::time::{Instant, sleep};
@@ -65,7 +66,7 @@ impl Process {
             sleep(Duration::from_millis(5)).await;
         }
         let ended = status.map(|status| format!(" It ended with {status}.")).unwrap_or_default();
-        match printable(&String::from_utf8_lossy(lock(&self.stderr).make_contiguous())).as_str() {
+        match printable(&String::from_utf8_lossy(self.stderr.lock().make_contiguous())).as_str() {
             "" => ended,
             text => format!("{ended} Its last output was: {text}"),
         }
@@ -95,7 +96,7 @@ impl Process {
     }
 
     fn try_wait(&self) -> Option<ExitStatus> {
-        let mut child = lock(&self.child);
+        let mut child = self.child.lock();
         let id = child.id();
         let status = child.try_wait().ok().flatten()?;
         // Its group is killed now, because later its id may belong to another process.
@@ -104,7 +105,7 @@ impl Process {
     }
 
     fn stop(&self, stop: Stop) {
-        let mut child = lock(&self.child);
+        let mut child = self.child.lock();
         signal_group(child.id(), stop);
         if matches!(stop, Stop::Force) {
             // This fails only if it has already ended.
@@ -147,13 +148,9 @@ async fn drain(mut stderr: ChildStderr, server: String, tail: Arc<Mutex<VecDeque
     while let Ok(read @ 1..) = stderr.read(&mut buffer).await {
         let bytes = &buffer[..read];
         tracing::debug!(server, text = printable(&String::from_utf8_lossy(bytes)), "MCP stderr");
-        let mut tail = lock(&tail);
+        let mut tail = tail.lock();
         tail.extend(bytes);
         let excess = tail.len().saturating_sub(KEPT_STDERR_BYTES);
         tail.drain(..excess);
     }
-}
-
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -37,11 +37,6 @@ impl McpTool {
         Self { original_name: tool.name.to_string(), spec: Arc::new(spec), traits, connection }
     }
 
-    /// What the server calls it. The model knows it by the alias in its [`spec`](Tool::spec).
-    pub fn original_name(&self) -> &str {
-        &self.original_name
-    }
-
     /// Overrides the server's hints and the config, for this tool alone.
     #[must_use]
     pub fn with_traits(mut self, change: impl FnOnce(&mut ToolTraits)) -> Self {

@@ -1,5 +1,7 @@
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
 
 type Entries<T> = BTreeMap<String, Vec<Weak<T>>>;
 
@@ -8,7 +10,7 @@ pub(crate) struct Directory<T: ?Sized>(Mutex<Entries<T>>);
 
 impl<T: ?Sized> Directory<T> {
     pub(crate) fn insert(&self, name: &str, entry: Weak<T>) {
-        let mut entries = self.lock();
+        let mut entries = self.0.lock();
         entries.retain(|_, named| {
             named.retain(|old| old.strong_count() > 0);
             !named.is_empty()
@@ -19,21 +21,17 @@ impl<T: ?Sized> Directory<T> {
     }
 
     pub(crate) fn newest(&self, name: &str) -> Option<Arc<T>> {
-        self.lock().get(name)?.iter().rev().find_map(Weak::upgrade)
+        self.0.lock().get(name)?.iter().rev().find_map(Weak::upgrade)
     }
 
     pub(crate) fn all(&self, name: &str) -> Vec<Arc<T>> {
-        self.lock().get(name).into_iter().flatten().filter_map(Weak::upgrade).collect()
+        self.0.lock().get(name).into_iter().flatten().filter_map(Weak::upgrade).collect()
     }
 
     pub(crate) fn names(&self) -> Vec<String> {
-        let entries = self.lock();
+        let entries = self.0.lock();
         let live = entries.iter().filter(|(_, named)| named.iter().any(|e| e.strong_count() > 0));
         live.map(|(name, _)| name.clone()).collect()
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Entries<T>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Writes only JSON that can be read back.
 
 use serde::Serialize;
+use serde_json::Value;
 
 use crate::{StoreError, StoreErrorKind};
 
@@ -21,18 +22,8 @@ pub(crate) fn encode(value: &impl Serialize) -> Result<String, StoreError> {
     Ok(json)
 }
 
+/// Asks the reader itself, unless there are too few brackets for it to refuse.
 fn is_too_deep(json: &str) -> bool {
-    let (mut depth, mut in_string) = (0, false);
-    let mut bytes = json.bytes();
-    while let Some(byte) = bytes.next() {
-        match byte {
-            b'\\' => drop(bytes.next()),
-            b'"' => in_string = !in_string,
-            b'[' | b'{' if !in_string && depth + 1 == DEPTH_LIMIT => return true,
-            b'[' | b'{' if !in_string => depth += 1,
-            b']' | b'}' if !in_string => depth -= 1,
-            _ => {}
-        }
-    }
-    false
+    let mut brackets = json.bytes().filter(|byte| matches!(byte, b'[' | b'{'));
+    brackets.nth(DEPTH_LIMIT - 1).is_some() && serde_json::from_str::<Value>(json).is_err()
 }

@@ -1,8 +1,9 @@
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 
 use foldback_neural::Neural;
 use foldback_schema::{CallId, Edit, IntermediateResult};
+use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::nested::{Relay, Running};
@@ -23,18 +24,9 @@ pub(super) struct Parts {
     pub(super) call_key: Option<String>,
     pub(super) values: Values,
     pub(super) cancellation: CancellationToken,
-    pub(super) edits: Arc<Edits>,
+    pub(super) edits: Arc<Mutex<Vec<Edit>>>,
     /// Weak, so that a tool which keeps its context does not keep itself or its run.
     pub(super) running: Weak<Running>,
-}
-
-#[derive(Default)]
-pub(super) struct Edits(Mutex<Vec<Edit>>);
-
-impl Edits {
-    pub(super) fn lock(&self) -> MutexGuard<'_, Vec<Edit>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
 impl ToolContext {

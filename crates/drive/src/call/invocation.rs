@@ -1,4 +1,3 @@
-use std::io;
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
 
@@ -196,23 +195,5 @@ fn size(output: &ToolOutput) -> usize {
         },
         _ => 0,
     });
-    let mut count = ByteCount(shown.sum());
-    if let Some(data) = output.data() {
-        // Neither a `Value` nor this writer can fail.
-        let _ = serde_json::to_writer(&mut count, data);
-    }
-    count.0
-}
-
-struct ByteCount(usize);
-
-impl io::Write for ByteCount {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0 += bytes.len();
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
+    shown.sum::<usize>() + output.data().map_or(0, |data| data.to_string().len())
 }

@@ -6,9 +6,10 @@ use std::sync::{Arc, OnceLock, Weak};
 use async_trait::async_trait;
 use foldback_neural::Neural;
 use foldback_neural::link::Callee;
-use foldback_schema::{CallId, Content, IntermediateResult, ToolCall, ToolResult};
+use foldback_schema::{CallId, Content, Edit, IntermediateResult, ToolCall, ToolResult};
+use parking_lot::Mutex;
 
-use super::context::{Edits, Parts, ToolContext};
+use super::context::{Parts, ToolContext};
 use super::scope::Snapshot;
 use super::{CallOutcome, Caller, Invocation, failure};
 use crate::{CallScope, Drive};
@@ -18,7 +19,7 @@ pub(super) struct Running {
     drive: Drive,
     scope: CallScope,
     call_id: Option<CallId>,
-    edits: Arc<Edits>,
+    edits: Arc<Mutex<Vec<Edit>>>,
     calls_made: AtomicUsize,
     /// The result of the first nested call that failed the whole run.
     fatal: OnceLock<Content>,

@@ -1,13 +1,12 @@
 use std::any::{Any, TypeId};
 use std::collections::HashMap;
-use std::fmt;
 use std::sync::Arc;
 
 type ByType = HashMap<TypeId, Arc<dyn Any + Send + Sync>>;
 
 /// What a run's caller gives its tools, such as the signed-in user: one value of each type. The
 /// model can neither see nor set them. It is cheap to clone.
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Values(Option<Arc<ByType>>);
 
 impl Values {
@@ -29,12 +28,5 @@ impl Values {
             Arc::make_mut(merged.0.get_or_insert_default()).insert(*id, Arc::clone(value));
         }
         merged
-    }
-}
-
-impl fmt::Debug for Values {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let len = self.0.as_ref().map_or(0, |values| values.len());
-        f.debug_struct("Values").field("len", &len).finish_non_exhaustive()
     }
 }

@@ -3,10 +3,10 @@ mod function;
 mod output;
 mod signature;
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use auto_impl::auto_impl;
 use foldback_schema::ToolSpec;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -23,6 +23,7 @@ pub use signature::{AsyncToolFn, SyncToolFn};
 /// known only at run time. A [`Drive`](crate::Drive) reads the spec, traits and prompt section
 /// once, when the tool is added.
 #[async_trait]
+#[auto_impl(Arc, Box)]
 pub trait Tool: Send + Sync {
     /// What the model is told.
     fn spec(&self) -> ToolSpec;
@@ -80,33 +81,3 @@ impl ToolTraits {
         self.max_result_bytes.unwrap_or(64 << 20)
     }
 }
-
-macro_rules! forward {
-    ($pointer:ident) => {
-        #[async_trait]
-        impl<T: Tool + ?Sized> Tool for $pointer<T> {
-            fn spec(&self) -> ToolSpec {
-                T::spec(self)
-            }
-
-            fn traits(&self) -> ToolTraits {
-                T::traits(self)
-            }
-
-            fn prompt_section(&self) -> Option<String> {
-                T::prompt_section(self)
-            }
-
-            async fn call(
-                &self,
-                arguments: Map<String, Value>,
-                context: Option<ToolContext>,
-            ) -> Result<ToolOutput, ToolError> {
-                T::call(self, arguments, context).await
-            }
-        }
-    };
-}
-
-forward!(Arc);
-forward!(Box);

@@ -17,13 +17,13 @@ use crate::{ToolContext, ToolError, ToolOutput, ToolReturn};
     note = "for a function that is not async, use `sync_tool`"
 )]
 pub trait AsyncToolFn<Marker>: Send + Sync + 'static {
-    #[doc(hidden)]
+    /// Its first parameter.
     type Args: DeserializeOwned + JsonSchema + Send + 'static;
 
-    #[doc(hidden)]
+    /// Whether it has a second parameter, the context.
     const MERGE_CONTEXT: bool;
 
-    #[doc(hidden)]
+    /// Calls it.
     fn run(
         &self,
         arguments: Self::Args,
@@ -71,13 +71,13 @@ where
     note = "for an async function, use `tool`"
 )]
 pub trait SyncToolFn<Marker>: Send + Sync + 'static {
-    #[doc(hidden)]
+    /// Its first parameter.
     type Args: DeserializeOwned + JsonSchema + Send + 'static;
 
-    #[doc(hidden)]
+    /// Whether it has a second parameter, the context.
     const MERGE_CONTEXT: bool;
 
-    #[doc(hidden)]
+    /// Calls it.
     fn run(&self, args: Self::Args, context: Option<ToolContext>) -> Result<ToolOutput, ToolError>;
 }
 

@@ -1,11 +1,11 @@
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use foldback_drive::async_trait;
 use foldback_drive::neural::Neural;
 use foldback_drive::neural::link::Callee;
 use foldback_drive::schema::{ToolCall, ToolResult};
+use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use crate::channel::Sender;
@@ -27,7 +27,9 @@ impl Relay {
     }
 
     pub(super) fn answer(&self, Called { number, result }: Called) {
-        if let Some(waiter) = self.waiting().as_mut().and_then(|waiting| waiting.remove(&number)) {
+        if let Some(waiter) =
+            self.waiting.lock().as_mut().and_then(|waiting| waiting.remove(&number))
+        {
             // The tool may have stopped waiting.
             let _ = waiter.send(result);
         }
@@ -35,11 +37,7 @@ impl Relay {
 
     /// Fails the calls that are waiting, and any made later from a thread or task that lives on.
     pub(super) fn end(&self) {
-        *self.waiting() = None;
-    }
-
-    fn waiting(&self) -> MutexGuard<'_, Option<Waiting>> {
-        self.waiting.lock().unwrap_or_else(PoisonError::into_inner)
+        *self.waiting.lock() = None;
     }
 }
 
@@ -50,7 +48,7 @@ impl Callee for Relay {
             ToolResult::error(&call, "Error: the call that this Neural came with has ended.");
         let (number, (waiter, result)) =
             (self.next_number.fetch_add(1, Ordering::Relaxed), oneshot::channel());
-        match self.waiting().as_mut() {
+        match self.waiting.lock().as_mut() {
             Some(waiting) => waiting.insert(number, waiter),
             None => return ended,
         };

@@ -1,7 +1,7 @@
 use std::collections::VecDeque;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use foldback_schema::Conversation;
+use parking_lot::Mutex;
 
 use crate::ConversationId;
 
@@ -19,7 +19,7 @@ impl Cache {
     }
 
     pub(super) fn take(&self, id: &ConversationId, revision: Option<u64>) -> Option<Conversation> {
-        let mut copies = self.copies();
+        let mut copies = self.copies.lock();
         let index = copies.iter().rposition(|(known, ..)| known == id)?;
         let (_, known, conversation) = copies.remove(index)?;
         drop(copies);
@@ -27,15 +27,11 @@ impl Cache {
     }
 
     pub(super) fn put(&self, id: ConversationId, revision: u64, conversation: Conversation) {
-        let mut copies = self.copies();
+        let mut copies = self.copies.lock();
         copies.push_back((id, revision, conversation));
         let oldest = (copies.len() > self.capacity).then(|| copies.pop_front());
         // Freeing a long conversation takes a while, so it happens outside the lock.
         drop(copies);
         drop(oldest);
-    }
-
-    fn copies(&self) -> MutexGuard<'_, VecDeque<(ConversationId, u64, Conversation)>> {
-        self.copies.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -1,9 +1,10 @@
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
 use foldback_chain::{Clock, Journal, JournalError};
 use foldback_schema::{Change, Conversation, Entry, Note, Run, UserMessage};
+use parking_lot::Mutex;
 
 use crate::{Claim, Commit, StoreError};
 
@@ -30,7 +31,7 @@ impl Writer {
     /// The revision that the store has now, if it has the conversation.
     pub(super) fn revision(&self) -> Option<u64> {
         if self.committed.load(Relaxed) {
-            Some(self.next().revision)
+            Some(self.next.lock().revision)
         } else {
             self.claim.revision()
         }
@@ -56,14 +57,14 @@ impl Writer {
         conversation: &Conversation,
         scrub: bool,
     ) -> Result<(), StoreError> {
-        let mut commit = self.next().clone().describing(conversation);
+        let mut commit = self.next.lock().clone().describing(conversation);
         (commit.changes, commit.scrub) = (changes, scrub);
         self.commit(commit).await
     }
 
     async fn take_inbox(&self) -> Result<Vec<Note>, StoreError> {
         let inbox = self.claim.inbox().await?;
-        let taken = &mut self.next().inbox_taken;
+        let taken = &mut self.next.lock().inbox_taken;
         let new: Vec<_> = inbox.into_iter().filter(|posted| Some(posted.seq) > *taken).collect();
         *taken = new.last().map(|posted| posted.seq).or(*taken);
         Ok(new.into_iter().map(|posted| posted.note).collect())
@@ -73,12 +74,8 @@ impl Writer {
         commit.updated = self.clock.now();
         self.claim.commit(&commit).await?;
         self.committed.store(true, Relaxed);
-        self.next().inbox_taken.take_if(|taken| Some(*taken) == commit.inbox_taken);
+        self.next.lock().inbox_taken.take_if(|taken| Some(*taken) == commit.inbox_taken);
         Ok(())
-    }
-
-    fn next(&self) -> MutexGuard<'_, Commit> {
-        self.next.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -86,7 +83,7 @@ impl Writer {
 impl Journal for Writer {
     async fn write(&self, changes: &[Change]) -> Result<(), JournalError> {
         let mut commit = {
-            let mut next = self.next();
+            let mut next = self.next.lock();
             changes
                 .iter()
                 .filter_map(|change| change.entry.as_ref())

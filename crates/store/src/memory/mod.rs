@@ -3,10 +3,11 @@ mod state;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Bound;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use foldback_schema::{Conversation, Entry, EntryKey, Note};
+use parking_lot::{Mutex, MutexGuard};
 
 use self::state::Values;
 use crate::StoreError;
@@ -37,10 +38,6 @@ impl MemoryStore {
     pub fn new() -> Self {
         Self::default()
     }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
 impl fmt::Debug for MemoryStore {
@@ -52,7 +49,7 @@ impl fmt::Debug for MemoryStore {
 #[async_trait]
 impl Store for MemoryStore {
     async fn claim(&self, id: &ConversationId) -> Result<Box<dyn Claim>, StoreError> {
-        let mut state = self.state();
+        let mut state = self.0.lock();
         if state.claims.contains_key(id) {
             return Err(StoreError::busy(id));
         }
@@ -64,7 +61,7 @@ impl Store for MemoryStore {
     }
 
     async fn load(&self, id: &ConversationId) -> Result<Option<Conversation>, StoreError> {
-        let entries: Vec<_> = match self.state().conversations.get(id) {
+        let entries: Vec<_> = match self.0.lock().conversations.get(id) {
             Some(stored) => stored.entries.values().cloned().collect(),
             None => return Ok(None),
         };
@@ -72,7 +69,7 @@ impl Store for MemoryStore {
     }
 
     async fn list(&self, query: &ListQuery) -> Result<Page, StoreError> {
-        let state = self.state();
+        let state = self.0.lock();
         let start = query.after().map_or(Bound::Unbounded, Bound::Excluded);
         let candidates = state.conversations.range((start, Bound::Unbounded));
         Ok(query.page(candidates.map(|(id, stored)| Summary {
@@ -82,7 +79,7 @@ impl Store for MemoryStore {
     }
 
     async fn post(&self, id: &ConversationId, note: &Note) -> Result<(), StoreError> {
-        let mut state = self.state();
+        let mut state = self.0.lock();
         state.issued += 1;
         let posted = Posted::new(state.issued, note.clone());
         state.inboxes.entry(id.clone()).or_default().push(posted);
@@ -100,7 +97,7 @@ struct MemoryClaim {
 impl MemoryClaim {
     /// The store's state, if this claim still stands.
     fn state(&self) -> Result<MutexGuard<'_, State>, StoreError> {
-        let state = self.store.state();
+        let state = self.store.0.lock();
         let stands = state.claims.get(&self.id) == Some(&self.ticket);
         stands.then_some(state).ok_or_else(|| StoreError::claim_lost(&self.id))
     }
@@ -138,7 +135,7 @@ impl Claim for MemoryClaim {
     }
 
     async fn inbox(&self) -> Result<Vec<Posted>, StoreError> {
-        Ok(self.store.state().inboxes.get(&self.id).cloned().unwrap_or_default())
+        Ok(self.store.0.lock().inboxes.get(&self.id).cloned().unwrap_or_default())
     }
 
     async fn delete(&self) -> Result<(), StoreError> {

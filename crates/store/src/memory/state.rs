@@ -51,12 +51,12 @@ impl StateStore for MemoryStore {
         keys: &[&[u8]],
         keep_for: Duration,
     ) -> Result<Vec<Option<Vec<u8>>>, StoreError> {
-        let values = &mut self.state().values;
+        let values = &mut self.0.lock().values;
         Ok(keys.iter().map(|key| values.get(key, keep_for)).collect())
     }
 
     async fn put(&self, key: &[u8], value: &[u8], keep_for: Duration) -> Result<(), StoreError> {
-        self.state().values.put(key, value, keep_for);
+        self.0.lock().values.put(key, value, keep_for);
         Ok(())
     }
 }

@@ -1,10 +1,11 @@
 //! One open store's claims, and the connection and the task that keep them alive.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use deadpool_postgres::{Client, ClientWrapper};
+use parking_lot::Mutex;
 use tokio::task::JoinHandle;
 use tokio::time::Instant;
 use tokio_postgres::Row;
@@ -46,7 +47,7 @@ impl Holder {
 
     /// Reserves a conversation among this store's own claims, and returns the claim's ticket.
     pub(super) fn reserve(&self, id: &ConversationId) -> Result<i64, StoreError> {
-        let mut claims = self.claims();
+        let mut claims = self.claims.lock();
         if claims.tickets.contains_key(id) {
             return Err(StoreError::busy(id));
         }
@@ -58,12 +59,12 @@ impl Holder {
 
     /// Stops renewing a claim. Says whether it was still reserved.
     pub(super) fn forget(&self, id: &ConversationId, ticket: i64) -> bool {
-        let mut claims = self.claims();
+        let mut claims = self.claims.lock();
         claims.tickets.get(id) == Some(&ticket) && claims.tickets.remove(id).is_some()
     }
 
     pub(super) fn holds(&self, id: &ConversationId, ticket: i64) -> bool {
-        self.claims().tickets.get(id) == Some(&ticket)
+        self.claims.lock().tickets.get(id) == Some(&ticket)
     }
 
     /// Claims a reserved conversation among all stores, and returns its revision.
@@ -93,7 +94,7 @@ impl Holder {
 
     /// Starts the renewing task, unless it is running. It ends with the runtime that it is on.
     pub(super) fn keep_renewing(self: &Arc<Self>) {
-        let mut claims = self.claims();
+        let mut claims = self.claims.lock();
         if claims.renewer.as_ref().is_none_or(JoinHandle::is_finished) {
             claims.renewer = Some(tokio::spawn(renew(Arc::downgrade(self), self.lease / 3)));
         }
@@ -101,7 +102,7 @@ impl Holder {
 
     /// The tickets to renew. If there are none, the renewing task must end.
     fn tickets_to_renew(&self) -> Option<Vec<i64>> {
-        let mut claims = self.claims();
+        let mut claims = self.claims.lock();
         if claims.tickets.is_empty() {
             claims.renewer = None;
             return None;
@@ -134,10 +135,6 @@ impl Holder {
     /// The open connection, if any. A new one has a new server process, which the claims must name.
     async fn connection(&self) -> Option<Arc<ClientWrapper>> {
         self.connection.lock().await.clone().filter(|client| !client.is_closed())
-    }
-
-    fn claims(&self) -> MutexGuard<'_, Claims> {
-        self.claims.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -2,10 +2,11 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
 
+use parking_lot::Mutex;
 use rusqlite::Connection;
 use tokio::sync::oneshot;
 
@@ -70,7 +71,7 @@ struct Reader {
 
 impl Reader {
     fn run(mut self, queue: &Mutex<Receiver<Job>>) {
-        let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).recv();
+        let next = || queue.lock().recv();
         while let Ok(job) = next() {
             job(&mut self);
         }

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use foldback::drive::schema_for;
 use foldback::llm::{Built, Prompt, PromptContext, construct_prompt_context};
-use foldback::llm::{read_trace_spec, search_trace_spec};
 use foldback::provider::{Encoder, Protocol};
 use foldback::schema::ToolSpec;
 use foldback::{Conversation, Policy};
@@ -24,7 +23,8 @@ impl OwnLoop {
     /// A loop that offers the shell and the recall tools, and speaks Chat Completions.
     pub fn new(conversation: Conversation, policy: Policy) -> Self {
         let shell = ToolSpec::new(TOOL, TOOL_DESCRIPTION, schema_for::<Command>());
-        let tools = [shell, search_trace_spec(), read_trace_spec()].map(Arc::new).into();
+        let tools =
+            [vec![Arc::new(shell)], Policy::budget(1).with_notes(false).recall_specs()].concat();
         Self { conversation, policy, tools, encoder: Encoder::new(Protocol::OpenAiChat, "model") }
     }
 

@@ -3,7 +3,8 @@
 use std::cell::LazyCell;
 
 use criterion::{BenchmarkId, Criterion};
-use foldback::llm::{read_trace, search_trace};
+use foldback::llm::{PromptContext, recall};
+use foldback::schema::ToolCall;
 use foldback_benches::{exact_budget, running};
 use serde_json::json;
 
@@ -15,16 +16,17 @@ pub(crate) fn bench(criterion: &mut Criterion) {
     for records in SIZES {
         let conversation = LazyCell::new(|| running(records).unwrap());
         let calls = [
-            ("search_absent", search_trace as fn(&_, &_, &_) -> _, json!({ "query": "segfault" })),
-            ("search_word", search_trace, json!({ "query": "Warehouse" })),
-            ("search_words", search_trace, json!({ "query": "refund timeout failed" })),
-            ("search_chinese", search_trace, json!({ "query": "连接超时" })),
-            ("read", read_trace, json!({ "msg_id": 1, "record": records / 2, "count": 4 })),
+            ("search_absent", "search_trace", json!({ "query": "segfault" })),
+            ("search_word", "search_trace", json!({ "query": "Warehouse" })),
+            ("search_words", "search_trace", json!({ "query": "refund timeout failed" })),
+            ("search_chinese", "search_trace", json!({ "query": "连接超时" })),
+            ("read", "read_trace", json!({ "msg_id": 1, "record": records / 2, "count": 4 })),
         ];
-        for (name, recall, arguments) in calls {
+        for (name, tool, arguments) in calls {
             group.bench_function(BenchmarkId::new(name, records), |bencher| {
-                let (conversation, arguments) = (&*conversation, arguments.as_object().unwrap());
-                bencher.iter(|| recall(conversation, arguments, &policy).unwrap());
+                let context = PromptContext::new(&conversation);
+                let call = ToolCall::new("", tool, arguments.to_string());
+                bencher.iter(|| recall(&context, &policy, &call).unwrap());
             });
         }
     }

@@ -3,7 +3,7 @@ use std::fmt;
 use std::time::Duration;
 
 use foldback_llm::{LlmError, PromptError};
-use foldback_schema::{CallId, Cost, TraceError, Usage};
+use foldback_schema::{CallId, Cost, Limit, OverLimit, TraceError, Usage};
 
 use crate::JournalError;
 
@@ -102,13 +102,13 @@ pub enum RunErrorKind {
         cause: Option<Box<RunErrorKind>>,
     },
     /// The chain called the model as many times as it may.
-    #[error("no answer after {0} steps; raise max_steps to allow more")]
+    #[error("{}", no_answer_after(*.0))]
     StepLimit(u32),
     /// The run used up this many tokens.
-    #[error("the run reached its limit of {0} tokens; raise max_run_tokens to allow more")]
+    #[error("{}", reached(Limit::RunTokens, &format!("{} tokens", .0)))]
     TokenLimit(u64),
     /// The run used up this much time.
-    #[error("the run reached its limit of {0:?}; raise max_time to allow more")]
+    #[error("{}", reached(Limit::RunTime, &format!("{:?}", .0)))]
     TimeLimit(Duration),
     /// Sub-chains were nested this deep.
     #[error("sub-chains are nested more than {0} deep; raise max_depth to allow more")]
@@ -129,7 +129,7 @@ pub enum RunErrorKind {
     #[error("the model refused to reply{}{}", if .0.is_empty() { "" } else { ": " }, .0)]
     Declined(String),
     /// The run used up this much money.
-    #[error("the run reached its limit of {0} in cost; raise max_run_cost to allow more")]
+    #[error("{}", reached(Limit::RunCost, &format!("{} in cost", .0)))]
     CostLimit(Cost),
     /// The run has a limit on its cost, and what a call to this model cost is unknown.
     #[error(
@@ -140,6 +140,21 @@ pub enum RunErrorKind {
 }
 
 impl RunErrorKind {
+    /// The limit that was reached, if that is the cause.
+    pub fn over_limit(&self) -> Option<OverLimit> {
+        match self {
+            Self::Llm(error) => error.over_limit().cloned(),
+            Self::Prompt(error) => error.over_limit(),
+            Self::StepLimit(steps) => Some(no_answer_after(*steps)),
+            Self::TokenLimit(tokens) => {
+                Some(reached(Limit::RunTokens, &format!("{tokens} tokens")))
+            }
+            Self::TimeLimit(time) => Some(reached(Limit::RunTime, &format!("{time:?}"))),
+            Self::CostLimit(cost) => Some(reached(Limit::RunCost, &format!("{cost} in cost"))),
+            _ => None,
+        }
+    }
+
     /// Whether a sub-chain that ends this way takes the whole run with it.
     pub(crate) fn ends_run(&self) -> bool {
         match self {
@@ -201,4 +216,12 @@ impl RunErrorKind {
             Self::Trace(_) | Self::Busy | Self::UnexpectedDecision(_) => "usage",
         }
     }
+}
+
+fn no_answer_after(steps: u32) -> OverLimit {
+    OverLimit::new(Limit::Steps, format!("no answer after {steps} steps"))
+}
+
+fn reached(limit: Limit, amount: &str) -> OverLimit {
+    OverLimit::new(limit, format!("the run reached its limit of {amount}"))
 }

@@ -4,7 +4,9 @@ use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll};
 
 use foldback_llm::FoldReport;
-use foldback_schema::{CallId, ChainState, PendingCall, Record, RunId, SpanId, ToolCall, Usage};
+use foldback_schema::{
+    CallId, ChainState, PendingCall, Place, Record, RunId, SpanId, ToolCall, Usage,
+};
 use futures_util::stream::{self, Stream, StreamExt};
 use serde::{Deserialize, Serialize};
 use tokio::sync::broadcast;
@@ -93,6 +95,17 @@ pub enum EventKind {
     Folded {
         /// The figures.
         report: FoldReport,
+    },
+    /// The budget has no room for all of a user's message, steering or a pin. From now on the model is
+    /// shown its start and its end, and can read the rest with `read_trace`.
+    #[non_exhaustive]
+    Clipped {
+        /// Which one. Record 0 is the message itself, with its attachments.
+        place: Place,
+        /// Its whole size.
+        tokens: usize,
+        /// The size of what the model is shown.
+        shown: usize,
     },
     /// A chain ended, or was suspended.
     #[non_exhaustive]

@@ -3,7 +3,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use foldback_llm::{Delta, Llm, LlmError, LlmErrorKind, OnDelta, Prompt};
+use foldback_llm::{Delta, Llm, LlmError, LlmErrorKind, OnDelta, Prompt, Refusal};
 use foldback_schema::AssistantMessage;
 use tokio::time::Instant;
 
@@ -111,8 +111,11 @@ impl Llm for Fallback {
             if !is_unavailable(&error) {
                 return error;
             }
-            let both = LlmError::new(error.kind(), format!("{failure}; then {name}: {error}"))
+            let mut both = LlmError::new(error.kind(), format!("{failure}; then {name}: {error}"))
                 .with_final(error.is_final());
+            if let Some(refusal) = error.refusal() {
+                both = both.with_refusal(refusal);
+            }
             match error.status() {
                 Some(status) => both.with_status(status),
                 None => both,
@@ -139,7 +142,7 @@ fn is_unavailable(error: &LlmError) -> bool {
     match error.kind() {
         Auth | Connection | InvalidReply | RateLimit | Server | Timeout => true,
         InvalidRequest => {
-            matches!(error.status(), Some(402 | 404))
+            error.refusal() == Some(Refusal::Account)
                 || error.to_string().contains("insufficient_quota")
         }
         _ => false,

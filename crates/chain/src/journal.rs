@@ -1,7 +1,7 @@
 use std::error::Error;
-use std::sync::Arc;
 
 use async_trait::async_trait;
+use auto_impl::auto_impl;
 use foldback_schema::{Change, Note};
 
 /// Makes a turn durable as it happens.
@@ -10,6 +10,7 @@ use foldback_schema::{Change, Note};
 /// prompt that a fold, an edit or a note has changed. So whatever the world or the model has seen
 /// is already in the journal, and a write that fails stops the run.
 #[async_trait]
+#[auto_impl(Arc, Box)]
 pub trait Journal: Send + Sync {
     /// Stores all of `changes` or none.
     ///
@@ -22,24 +23,6 @@ pub trait Journal: Send + Sync {
         Ok(Vec::new())
     }
 }
-
-macro_rules! forward {
-    ($pointer:ident) => {
-        #[async_trait]
-        impl<T: Journal + ?Sized> Journal for $pointer<T> {
-            async fn write(&self, changes: &[Change]) -> Result<(), JournalError> {
-                T::write(self, changes).await
-            }
-
-            async fn steering(&self) -> Result<Vec<Note>, JournalError> {
-                T::steering(self).await
-            }
-        }
-    };
-}
-
-forward!(Arc);
-forward!(Box);
 
 /// Why a [`Journal`] could not do its work.
 #[derive(Debug, thiserror::Error)]

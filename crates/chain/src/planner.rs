@@ -75,7 +75,7 @@ impl Delegation {
 
     /// The size of `text` as a message, by the chain's token counter.
     pub fn count_tokens(&self, text: &str) -> usize {
-        self.frame.count(&PromptItem::User(Arc::new(Content::from(text))))
+        self.frame.policy.count_item(&PromptItem::User(Arc::new(Content::from(text))))
     }
 
     /// Runs the next part to its end.

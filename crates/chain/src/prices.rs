@@ -16,28 +16,33 @@ use foldback_schema::{Cost, Usage};
 /// assert_eq!(prices.cost_of(&usage), Cost::new(0.072));
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Prices {
-    input: f64,
-    output: f64,
-    cache_read: f64,
-    cache_write: f64,
+    /// Input that is neither read from the provider's cache nor written to it.
+    pub input: f64,
+    /// Output, with its reasoning.
+    pub output: f64,
+    /// Input that is read from the cache.
+    pub cache_read: f64,
+    /// Input that is written to the cache.
+    pub cache_write: f64,
 }
 
 impl Prices {
     /// Prices under which reading and writing the cache cost the same as other input.
-    pub fn per_million(input: f64, output: f64) -> Self {
+    pub const fn per_million(input: f64, output: f64) -> Self {
         Self { input, output, cache_read: input, cache_write: input }
     }
 
     /// Sets the price of input that is read from the provider's cache.
     #[must_use]
-    pub fn with_cache_read(self, cache_read: f64) -> Self {
+    pub const fn with_cache_read(self, cache_read: f64) -> Self {
         Self { cache_read, ..self }
     }
 
     /// Sets the whole price of input that is written to the provider's cache.
     #[must_use]
-    pub fn with_cache_write(self, cache_write: f64) -> Self {
+    pub const fn with_cache_write(self, cache_write: f64) -> Self {
         Self { cache_write, ..self }
     }
 

@@ -10,18 +10,22 @@ use serde_json::{Map, Value};
 
 use crate::frame::Caller;
 
-const NAMES: [&str; 4] =
-    [ToolSpec::SEARCH_TRACE, ToolSpec::READ_TRACE, ToolSpec::EXPAND_CONTEXT, ToolSpec::KEEP_NOTES];
-
 /// A drive for each recall tool, so that its schema is compiled once.
 static TOOLS: LazyLock<Vec<Drive>> = LazyLock::new(|| {
-    let specs = Policy::budget(1).recall_specs().into_iter().map(Arc::unwrap_or_clone);
+    let mut specs = Policy::default().recall_specs_after_overflow();
+    // Prompts list it before `keep_notes`, the last of those.
+    specs.insert(specs.len() - 1, ToolSpec::expand_context().into());
     let drive_of = |spec| {
         let mut drive = Drive::new();
-        drive.add(RecallTool(spec)).ok().map(|()| drive)
+        drive.add(RecallTool(Arc::unwrap_or_clone(spec))).ok().map(|()| drive)
     };
-    specs.chain([ToolSpec::expand_context()]).filter_map(drive_of).collect()
+    specs.into_iter().filter_map(drive_of).collect()
 });
+
+/// The drive that holds only the recall tool of this name.
+pub(crate) fn drive_of(name: &str) -> Option<&'static Drive> {
+    TOOLS.iter().find(|tool| tool.specs()[0].name() == name)
+}
 
 /// Adds the recall tools of `policy` to `drive`.
 ///
@@ -29,21 +33,16 @@ static TOOLS: LazyLock<Vec<Drive>> = LazyLock::new(|| {
 /// longer counts on ours.
 pub(crate) fn offer(mut drive: Drive, mut policy: Policy) -> (Drive, Policy) {
     let wanted = policy.recall_specs();
-    for name in NAMES {
-        let Some(ours) = TOOLS.iter().find(|tool| tool.specs()[0].name() == name) else { continue };
-        let is_wanted = name == ToolSpec::EXPAND_CONTEXT || wanted.contains(&ours.specs()[0]);
-        match drive.specs().iter().find(|spec| spec.name() == name) {
-            // `foldback_drive::expand_context` has the same definition, and gives way.
-            Some(theirs) if *theirs != ours.specs()[0] || name != ToolSpec::EXPAND_CONTEXT => {
-                if is_wanted {
-                    tracing::warn!(
-                        "a tool of yours is named {name}, so Foldback's own is not offered"
-                    );
-                }
-                policy = policy.without_tool(name);
+    for ours in TOOLS.iter() {
+        let (spec, name) = (&ours.specs()[0], ours.specs()[0].name());
+        let is_wanted = name == ToolSpec::EXPAND_CONTEXT || wanted.contains(spec);
+        if drive.specs().iter().any(|theirs| theirs.name() == name) {
+            if is_wanted {
+                tracing::warn!("a tool of yours is named {name}, so Foldback's own is not offered");
             }
-            _ if is_wanted => drive = drive.merged(ours),
-            _ => {}
+            policy = policy.without_tool(name);
+        } else if is_wanted {
+            drive = drive.merged(ours);
         }
     }
     (drive, policy)

@@ -1,10 +1,8 @@
-use std::fmt;
-use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use foldback_schema::{Conversation, FoldState, MsgId, Span, SpanId, ToolSpec, UserMessage};
 
-use crate::Llm;
+use crate::llm::Llm;
 
 /// Everything that a prompt is built from, but the policy.
 #[derive(Clone, Debug)]
@@ -15,8 +13,13 @@ pub struct PromptContext<'a> {
     pub(crate) inject_trace: bool,
     pub(crate) input: Option<&'a UserMessage>,
     pub(crate) since: MsgId,
-    pub(crate) model: Model<'a>,
-    tools: &'a [Arc<ToolSpec>],
+    pub(crate) llm: Option<&'a dyn Llm>,
+    /// The name of the model.
+    pub(crate) model: Option<&'a str>,
+    pub(crate) tools: &'a [Arc<ToolSpec>],
+    pub(crate) tools_after_overflow: &'a [Arc<ToolSpec>],
+    /// The size of the tools that a folder's caller offers beside these.
+    pub(crate) other_tools: usize,
     running: Option<SpanId>,
     fold: Option<&'a FoldState>,
 }
@@ -31,8 +34,11 @@ impl<'a> PromptContext<'a> {
             inject_trace: true,
             input: conversation.current(),
             since: MsgId::new(1),
-            model: Model(AssertUnwindSafe(None)),
+            llm: None,
+            model: None,
             tools: &[],
+            tools_after_overflow: &[],
+            other_tools: 0,
             running: None,
             fold: None,
         }
@@ -47,6 +53,13 @@ impl<'a> PromptContext<'a> {
     /// Offers these tools. Markers name a recall tool only if it is among them.
     pub fn tools(mut self, tools: &'a [Arc<ToolSpec>]) -> Self {
         self.tools = tools;
+        self
+    }
+
+    /// Offers these tools too, while an overflow has the budget lowered. The classic rules fold nothing
+    /// until then, and so need [no recall tools](crate::Policy::recall_specs).
+    pub fn tools_after_overflow(mut self, tools: &'a [Arc<ToolSpec>]) -> Self {
+        self.tools_after_overflow = tools;
         self
     }
 
@@ -67,7 +80,7 @@ impl<'a> PromptContext<'a> {
     /// reasoning that the model does not take out of the count, and ignores a budget that was lowered
     /// for another model.
     pub fn llm(mut self, llm: &'a dyn Llm) -> Self {
-        self.model = Model(AssertUnwindSafe(Some(llm)));
+        (self.llm, self.model) = (Some(llm), Some(llm.model()));
         self.inject_trace(llm.inject_trace())
     }
 
@@ -109,39 +122,5 @@ impl<'a> PromptContext<'a> {
             Some(span) => self.conversation.fold_of(span.span_id()),
             None => self.conversation.fold(),
         })
-    }
-
-    pub(crate) fn offered(&self) -> impl Iterator<Item = &'a Arc<ToolSpec>> {
-        self.tools.iter().filter(|tool| self.inject_trace || !ToolSpec::is_recall(tool.name()))
-    }
-
-    pub(crate) fn offers(&self, name: &str) -> bool {
-        self.offered().any(|tool| tool.name() == name)
-    }
-}
-
-/// The model that a prompt is for, if the caller said. It is only asked for facts that never change,
-/// so it stays safe to use after a panic.
-pub(crate) struct Model<'a>(AssertUnwindSafe<Option<&'a dyn Llm>>);
-
-impl Clone for Model<'_> {
-    fn clone(&self) -> Self {
-        Self(AssertUnwindSafe(*self.0))
-    }
-}
-
-impl<'a> Model<'a> {
-    pub(crate) fn name(&self) -> Option<&'a str> {
-        self.0.map(Llm::model)
-    }
-
-    pub(crate) fn get(&self) -> Option<&'a dyn Llm> {
-        *self.0
-    }
-}
-
-impl fmt::Debug for Model<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.name().fmt(f)
     }
 }

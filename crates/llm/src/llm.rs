@@ -1,15 +1,18 @@
-use std::sync::Arc;
+use std::fmt;
 
 use async_trait::async_trait;
+use auto_impl::auto_impl;
 use foldback_schema::AssistantMessage;
 
-use crate::{LlmError, Prompt};
+use crate::error::LlmError;
+use crate::prompt::Prompt;
 
 /// A language model.
 ///
 /// An implementation turns one [`Prompt`] into one reply. It keeps nothing between calls, does its
 /// own retries, and stops all work when its future is dropped, which is how a run cancels it.
 #[async_trait]
+#[auto_impl(Arc, Box)]
 pub trait Llm: Send + Sync {
     /// The model's name, for accounts and telemetry.
     fn model(&self) -> &str;
@@ -44,39 +47,11 @@ pub trait Llm: Send + Sync {
     ) -> Result<AssistantMessage, LlmError>;
 }
 
-macro_rules! forward {
-    ($pointer:ident) => {
-        #[async_trait]
-        impl<T: Llm + ?Sized> Llm for $pointer<T> {
-            fn model(&self) -> &str {
-                (**self).model()
-            }
-
-            fn provider(&self) -> &str {
-                (**self).provider()
-            }
-
-            fn inject_trace(&self) -> bool {
-                (**self).inject_trace()
-            }
-
-            fn takes_reasoning(&self, origin: &str) -> bool {
-                (**self).takes_reasoning(origin)
-            }
-
-            async fn complete(
-                &self,
-                prompt: &Prompt,
-                on_delta: OnDelta<'_>,
-            ) -> Result<AssistantMessage, LlmError> {
-                (**self).complete(prompt, on_delta).await
-            }
-        }
-    };
+impl fmt::Debug for dyn Llm + '_ {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.model())
+    }
 }
-
-forward!(Arc);
-forward!(Box);
 
 /// Where [`Llm::complete`] passes the pieces of a reply as they arrive.
 pub type OnDelta<'a> = &'a (dyn for<'d> Fn(Delta<'d>) + Sync);

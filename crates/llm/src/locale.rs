@@ -4,9 +4,6 @@ use std::ops::RangeInclusive;
 
 use foldback_schema::{MsgId, Place, RecordId, Span, ToolSpec};
 
-use crate::digest::Line;
-use crate::{Policy, PromptContext};
-
 /// The language of headers and markers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -26,6 +23,12 @@ const ROUND_WORDS: usize = 50;
 const TOOLS: [&str; 4] =
     [ToolSpec::SEARCH_TRACE, ToolSpec::READ_TRACE, ToolSpec::EXPAND_CONTEXT, ToolSpec::KEEP_NOTES];
 
+/// What a digest says of one step or message.
+pub(crate) struct Line {
+    pub(crate) place: Place,
+    pub(crate) text: String,
+}
+
 /// Writes headers, markers and clips' gap lines. It names only the recall tools that are on offer.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Wording {
@@ -37,9 +40,16 @@ pub(crate) struct Wording {
 }
 
 impl Wording {
-    pub(crate) fn new(context: &PromptContext<'_>, policy: &Policy) -> Self {
-        let offered = TOOLS.map(|name| policy.owns(name) && context.offers(name));
-        Self { locale: policy.locale, traces: context.inject_trace, offered }
+    pub(crate) fn new<'n>(
+        locale: Locale,
+        traces: bool,
+        tools: impl Iterator<Item = &'n str>,
+    ) -> Self {
+        let mut offered = [false; 4];
+        for index in tools.filter_map(|name| TOOLS.iter().position(|&tool| tool == name)) {
+            offered[index] = true;
+        }
+        Self { locale, traces, offered }
     }
 
     /// Whether `name` is a recall tool that is on offer.

@@ -1,20 +1,16 @@
 use std::env::VarError;
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use foldback_schema::{Conversation, Edit, FoldState, Note, Span, ToolSpec, UserMessage};
 
-use crate::budget::LEAST_FOR_CLIPPING;
-use crate::count::Scale;
-use crate::recall::keep_notes_spec;
-use crate::{
-    Estimate, Locale, Prompt, PromptContext, PromptItem, TokenCounter, read_trace_spec,
-    search_trace_spec,
-};
+use crate::context::PromptContext;
+use crate::count::{Estimate, Scale, TokenCounter};
+use crate::limit::{self, Budget};
+use crate::locale::{Locale, Wording};
+use crate::prompt::{Prompt, PromptItem};
+use crate::recall_specs;
 
 const LAST_N_VARIABLE: &str = "TFROBOT_INJECT_TRACE_LAST_N";
-
-/// Below this, a tighter budget leaves no room for a useful step.
-const LEAST_FOR_RETRY: usize = 256;
 
 /// How much of a conversation a model is shown.
 ///
@@ -29,13 +25,14 @@ pub struct Policy {
     /// The recall tools that are switched off.
     disabled_tools: Vec<&'static str>,
     pub(crate) last_n: Option<usize>,
-    pub(crate) locale: Locale,
+    locale: Locale,
     pub(crate) scale: Scale,
 }
 
 impl Policy {
     /// The classic rules: every user message and answer, the running chain whole, and the traces of
     /// the current input and of the latest `last_n` earlier turns, each through its view.
+    /// Once a provider has said that a prompt is too long, a budget applies as well.
     ///
     /// `last_n` is 1 unless `TFROBOT_INJECT_TRACE_LAST_N` is set, which a process reads once.
     ///
@@ -75,7 +72,6 @@ impl Policy {
     }
 
     /// Switches one recall tool off, for an application that has its own tool of that name.
-    #[doc(hidden)]
     pub fn without_tool(mut self, name: &'static str) -> Self {
         self.disabled_tools.push(name);
         self
@@ -105,31 +101,20 @@ impl Policy {
     }
 
     /// The most tokens of a whole request whose tools and system prompt take `preamble`.
-    #[doc(hidden)]
     pub fn request_limit(&self, preamble: usize) -> Option<usize> {
-        let budget =
-            Budget { tokens: self.budget?, history_only: self.history_only, lowered: None };
-        Some(budget.limit(preamble).tokens)
-    }
-
-    /// The names of the tools that a model needs in order to get back what this policy folds.
-    /// `keep_notes` is not one of them. To offer tools, use [`recall_specs`](Self::recall_specs).
-    pub fn recall_tools(&self) -> &'static [&'static str] {
-        match self.budget {
-            Some(_) => &[ToolSpec::SEARCH_TRACE, ToolSpec::READ_TRACE, ToolSpec::EXPAND_CONTEXT],
-            None => &[ToolSpec::EXPAND_CONTEXT],
-        }
+        Some(self.budget_with(None)?.limit(preamble).tokens)
     }
 
     /// The tools to offer beside your own, whose calls [`recall`](crate::recall()) answers.
     ///
     /// Under a budget they are `search_trace`, `read_trace` and `keep_notes`. The classic rules need none.
     pub fn recall_specs(&self) -> Vec<Arc<ToolSpec>> {
-        static SPECS: LazyLock<[Arc<ToolSpec>; 3]> = LazyLock::new(|| {
-            [search_trace_spec(), read_trace_spec(), keep_notes_spec()].map(Arc::new)
-        });
-        let offered = |spec: &&Arc<ToolSpec>| self.budget.is_some() && self.owns(spec.name());
-        SPECS.iter().filter(offered).cloned().collect()
+        if self.budget.is_some() { self.recall_specs_after_overflow() } else { Vec::new() }
+    }
+
+    /// The [`recall_specs`](Self::recall_specs) that even the classic rules need once they fold.
+    pub fn recall_specs_after_overflow(&self) -> Vec<Arc<ToolSpec>> {
+        recall_specs::FOR_A_BUDGET.iter().filter(|spec| self.owns(spec.name())).cloned().collect()
     }
 
     /// The size of a whole request: its [preamble](Self::count_preamble) and its items.
@@ -140,7 +125,7 @@ impl Policy {
 
     /// The size of a prompt's tool definitions and system prompt.
     pub fn count_preamble(&self, prompt: &Prompt) -> usize {
-        self.scale.preamble(prompt.system(), prompt.tools()).total()
+        self.scale.preamble(prompt.system(), self.scale.tools(prompt.tools())).total()
     }
 
     /// The size of one item. It is measured once, and remembered with the text that it shares.
@@ -151,43 +136,29 @@ impl Policy {
     /// The state to retry with after a provider refused a prompt of `sent_tokens` as too long.
     ///
     /// Its budget is a quarter below the smaller of that prompt and the `context_window`, if the
-    /// provider named one, which leaves room for the reply and for a tokeniser that differs from
-    /// ours. It holds until the conversation is given another budget. `None` means that retrying
-    /// cannot help: there is no budget, or next to none is left.
+    /// provider named one. Where that would leave too little beside the tools and the system prompt,
+    /// the history's part is halved instead. It holds until the conversation is given another budget.
+    /// `None` means that next to no budget is left.
+    ///
+    /// A [`Prompter`](crate::Prompter) calls this for you.
     pub fn tighten(
         &self,
         fold: &FoldState,
         sent_tokens: usize,
         context_window: Option<usize>,
     ) -> Option<FoldState> {
-        self.tighten_beside(0, fold, sent_tokens, context_window)
-    }
-
-    /// As [`tighten`](Self::tighten), for a prompt whose tools and system prompt take `preamble`
-    /// tokens. If a quarter less would leave too little beside those, it halves the history's part
-    /// instead, but not below the least that clips can be made to fit in.
-    #[doc(hidden)]
-    pub fn tighten_beside(
-        &self,
-        preamble: usize,
-        fold: &FoldState,
-        sent_tokens: usize,
-        context_window: Option<usize>,
-    ) -> Option<FoldState> {
-        let whole = Some(self.budget?).filter(|_| !self.history_only);
-        let lowered = self
-            .lowered(fold)
-            .filter(|_| fold.tightened_for.is_none() && fold.tightened_during.is_none());
+        let whole = self.budget.filter(|_| !self.history_only);
+        // A caller who counts higher than we do still gets a lower budget each time.
+        let lowered = self.lowered(fold).filter(|&lowered| {
+            let holds_always = fold.tightened_for.is_none() && fold.tightened_during.is_none();
+            holds_always && sent_tokens >= limit::refused_size(lowered)
+        });
         let bounds = [whole, lowered, context_window].into_iter().flatten();
-        let too_much = bounds.fold(sent_tokens, usize::min);
-        let (mut budget, least) = (too_much / 4 * 3, preamble + LEAST_FOR_CLIPPING);
-        if preamble > 0 && budget < least && least < too_much {
-            budget = preamble.midpoint(too_much).max(least);
-        }
+        let budget = limit::lower(bounds.fold(sent_tokens, usize::min))?;
         let mut fold = fold.clone();
         (fold.tightened_budget, fold.tightened_from) = (Some(budget), self.budget);
         (fold.tightened_for, fold.tightened_during) = (None, None);
-        (budget >= LEAST_FOR_RETRY && budget > preamble).then_some(fold)
+        Some(fold)
     }
 
     /// Applies a tool's edit to the current input, if there is one.
@@ -219,7 +190,7 @@ impl Policy {
                 if conversation.push_note(note.clone()).is_err()
                     && let Some(Ok(span)) = running.map(|span_id| conversation.span_mut(span_id))
                 {
-                    span.queue_note(note);
+                    span.queued_notes_mut().push(note);
                 }
             }
             _ => {}
@@ -231,60 +202,42 @@ impl Policy {
         ToolSpec::is_recall(name) && !self.disabled_tools.contains(&name)
     }
 
+    /// The tools of the prompt that `context` describes.
+    pub(crate) fn offered<'a>(
+        &self,
+        context: &PromptContext<'a>,
+    ) -> impl Iterator<Item = &'a Arc<ToolSpec>> + use<'a> {
+        let is_lowered = self.budget_in(context).is_some_and(|budget| budget.lowered.is_some());
+        let added = if is_lowered { context.tools_after_overflow } else { &[] };
+        let inject_trace = context.inject_trace;
+        let tools = context.tools.iter().chain(added);
+        tools.filter(move |tool| inject_trace || !ToolSpec::is_recall(tool.name()))
+    }
+
+    pub(crate) fn wording(&self, context: &PromptContext<'_>) -> Wording {
+        let ours = self.offered(context).map(|tool| tool.name()).filter(|name| self.owns(name));
+        Wording::new(self.locale, context.inject_trace, ours)
+    }
+
     /// The budget for the prompt that `context` describes, if there is one.
     pub(crate) fn budget_in(&self, context: &PromptContext<'_>) -> Option<Budget> {
         let fold = context.fold_state();
-        let same_model = match (&fold.tightened_for, context.model.name()) {
+        let same_model = match (&fold.tightened_for, context.model) {
             (Some(lowered_for), Some(model)) => lowered_for == model,
             _ => true,
         };
         let turn = context.input.map(UserMessage::msg_id);
         let same_turn = fold.tightened_during.is_none() || fold.tightened_during == turn;
-        let lowered = self.lowered(fold).filter(|_| same_model && same_turn);
-        Some(Budget { tokens: self.budget?, history_only: self.history_only, lowered })
+        self.budget_with(self.lowered(fold).filter(|_| same_model && same_turn))
+    }
+
+    fn budget_with(&self, lowered: Option<usize>) -> Option<Budget> {
+        self.budget.or(lowered)?;
+        Some(Budget { set: self.budget, history_only: self.history_only, lowered })
     }
 
     fn lowered(&self, fold: &FoldState) -> Option<usize> {
         fold.tightened_budget.filter(|_| fold.tightened_from == self.budget)
-    }
-}
-
-/// A policy's budget, and the lower one that [`Policy::tighten`] may have stored.
-///
-/// For example, take a history budget of 32,000 and a preamble of 10,000. The [`Limit`] is 42,000, and
-/// the nominal budget is 32,000. If an overflow has lowered it to 24,000, both are 24,000.
-#[derive(Clone, Copy)]
-pub(crate) struct Budget {
-    tokens: usize,
-    history_only: bool,
-    /// The most that the model takes in a whole request.
-    lowered: Option<usize>,
-}
-
-/// A [`Budget`] for one request.
-#[derive(Clone, Copy)]
-pub(crate) struct Limit {
-    /// The most that the whole request may take.
-    pub(crate) tokens: usize,
-    /// What `tokens` would be, if an overflow has lowered it.
-    pub(crate) lowered_from: Option<usize>,
-    /// See [`Budget::nominal`].
-    pub(crate) nominal: usize,
-}
-
-impl Budget {
-    /// The number that was set, or the lowered one. Unlike a history budget's limit, it stays the same
-    /// when the tools or the system prompt change.
-    pub(crate) fn nominal(self) -> usize {
-        self.lowered.map_or(self.tokens, |lowered| lowered.min(self.tokens))
-    }
-
-    /// The limit on a request whose tools and system prompt take `preamble` tokens.
-    pub(crate) fn limit(self, preamble: usize) -> Limit {
-        let set =
-            if self.history_only { self.tokens.saturating_add(preamble) } else { self.tokens };
-        let tokens = self.lowered.map_or(set, |lowered| lowered.min(set));
-        Limit { tokens, lowered_from: (tokens < set).then_some(set), nominal: self.nominal() }
     }
 }
 

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use foldback_schema::{AssistantMessage, Content, Note, RecordBody, ToolResult, ToolSpec};
 
-use crate::CallSettings;
+use crate::settings::CallSettings;
 
 /// What a model is sent, in no provider's format. It shares its text with the conversation.
 ///
@@ -100,7 +100,13 @@ pub enum PromptItem {
 }
 
 impl PromptItem {
-    pub(crate) fn of_record(body: &RecordBody) -> Option<Self> {
+    /// A user's message.
+    pub fn user(content: impl Into<Content>) -> Self {
+        Self::User(Arc::new(content.into()))
+    }
+
+    /// A record as it stands in a prompt.
+    pub fn of_record(body: &RecordBody) -> Option<Self> {
         match body {
             RecordBody::Assistant(message) => Some(Self::Assistant(Arc::clone(message))),
             RecordBody::Result(result) => Some(Self::Result(Arc::clone(result))),
@@ -116,5 +122,23 @@ impl PromptItem {
             Self::Note(note) => Some(note.content()),
             Self::Assistant(_) | Self::Result(_) => None,
         }
+    }
+}
+
+impl From<AssistantMessage> for PromptItem {
+    fn from(reply: AssistantMessage) -> Self {
+        Self::Assistant(Arc::new(reply))
+    }
+}
+
+impl From<ToolResult> for PromptItem {
+    fn from(result: ToolResult) -> Self {
+        Self::Result(Arc::new(result))
+    }
+}
+
+impl From<Note> for PromptItem {
+    fn from(note: Note) -> Self {
+        Self::Note(Arc::new(note))
     }
 }

@@ -9,22 +9,22 @@ const BYTES_READ: usize = 6_000;
 /// A lazily compiled regex that matches any of these literal patterns.
 macro_rules! pattern {
     ($($alternative:literal),+ $(,)?) => {
-        LazyLock::new(|| {
-            let regex = Regex::new(&[$(concat!("(?:", $alternative, ")")),+].join("|"));
-            debug_assert!(regex.is_ok(), "{regex:?}");
-            regex.ok()
-        })
+        LazyLock::new(|| text::compile(&[$(concat!("(?:", $alternative, ")")),+].join("|")))
     };
 }
 pub(crate) use pattern;
 
-pub(crate) fn matches(pattern: &Option<Regex>, text: &str) -> bool {
-    pattern.as_ref().is_some_and(|pattern| pattern.is_match(text))
+#[expect(clippy::expect_used, reason = "every pattern is a literal that the digest's tests use")]
+pub(crate) fn compile(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("a valid pattern")
 }
 
 /// What the first group of `pattern` matches in `text`.
-pub(crate) fn capture<'t>(pattern: &Option<Regex>, text: &'t str) -> Option<&'t str> {
-    let pattern = pattern.as_ref().filter(|pattern| pattern.is_match(text))?;
+pub(crate) fn capture<'t>(pattern: &Regex, text: &'t str) -> Option<&'t str> {
+    // Most texts do not match, and finding that out needs no groups.
+    if !pattern.is_match(text) {
+        return None;
+    }
     Some(pattern.captures(text)?.get(1)?.as_str())
 }
 

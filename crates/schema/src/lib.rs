@@ -5,6 +5,7 @@ mod cost;
 mod fold;
 mod id;
 mod intermediate;
+mod limit;
 mod memo;
 mod message;
 mod run;
@@ -18,6 +19,7 @@ pub use cost::Cost;
 pub use fold::{Excerpt, FoldState, Kept, Reminder};
 pub use id::{CallId, MsgId, ParseSpanIdError, RecordId, RunId, SpanId, Timestamp};
 pub use intermediate::{Edit, IntermediateResult};
+pub use limit::{Limit, OverLimit};
 pub use memo::TokenMemo;
 pub use message::{
     Answer, AssistantMessage, AssistantPart, Citation, Content, Document, FinishReason, Image,

@@ -29,7 +29,6 @@ impl TokenMemo {
     }
 
     /// The hash of the value, which is computed once too.
-    #[doc(hidden)]
     pub fn get_or_hash(&self, hash: impl FnOnce() -> u32) -> u32 {
         if self.hash.load(Relaxed) == 0 {
             self.hash.store(hash(), Relaxed);

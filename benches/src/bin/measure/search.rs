@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use foldback::llm::search_trace;
+use foldback::llm::{PromptContext, recall};
+use foldback::schema::{ToolCall, ToolSpec};
 use foldback_benches::{Result, Step, Traffic, exact_budget, opened};
 use serde_json::{Map, Value, json};
 
@@ -18,8 +19,9 @@ pub(crate) fn time(megabytes: usize, queries: &[String]) -> Result<Value> {
     let (mut conversation, policy) = (opened(), exact_budget());
     steps(megabytes).try_for_each(|step| step.push_to(&mut conversation))?;
     let times = queries.iter().map(|query| {
-        let arguments = Map::from_iter([("query".to_owned(), json!(query))]);
-        let search = || Ok(search_trace(&conversation, &arguments, &policy)?);
+        let call = ToolCall::new("", ToolSpec::SEARCH_TRACE, json!({ "query": query }).to_string());
+        let search =
+            || Ok(recall(&PromptContext::new(&conversation), &policy, &call).ok_or("no answer")?);
         Ok((query.clone(), json!(median((0..5).map(|_| seconds(search)))?)))
     });
     times.collect::<Result<Map<_, _>>>().map(Value::Object)

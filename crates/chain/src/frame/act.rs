@@ -1,12 +1,12 @@
 //! Settling the open calls of a chain's latest step.
 
-use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-use foldback_schema::{ChainState, Edit, IntermediateTrace, RecordId, Span, ToolCall, ToolResult};
+use foldback_schema::{ChainState, IntermediateTrace, RecordId, Span, ToolCall, ToolResult};
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::Frame;
+use super::edits::AppliedEdits;
 use crate::{Decision, RunErrorKind, lock};
 
 /// What a preview shows for a call that would have to run, or to be decided, first.
@@ -27,26 +27,6 @@ enum Action {
     Release,
     Answer(ToolResult),
     Wait,
-}
-
-/// The edits of calls that finished before an earlier call did. Edits apply in call order.
-#[derive(Default)]
-struct EditQueue {
-    next: usize,
-    early: BTreeMap<usize, Vec<Edit>>,
-}
-
-impl EditQueue {
-    /// Adds the edits of the call at `index`. Returns the edits that no earlier call still holds up.
-    fn push(&mut self, index: usize, edits: Vec<Edit>) -> Vec<Edit> {
-        self.early.insert(index, edits);
-        let mut due = Vec::new();
-        while let Some(ready) = self.early.remove(&self.next) {
-            due.extend(ready);
-            self.next += 1;
-        }
-        due
-    }
 }
 
 impl Frame {
@@ -124,7 +104,7 @@ impl Frame {
         work: &Work,
         step: RecordId,
         index: usize,
-        queue: &Mutex<EditQueue>,
+        applied: &Mutex<AppliedEdits>,
     ) -> Result<(), RunErrorKind> {
         let call = &work.call;
         let settled = match &work.action {
@@ -141,9 +121,8 @@ impl Frame {
                 self.session.set_state(span_id, ChainState::Aborted)?;
             }
         }
-        let due = lock(queue).push(index, settled.edits);
         self.session.turn.write(|conversation, _| {
-            due.into_iter().try_for_each(|edit| self.apply_edit(conversation, edit))
+            lock(applied).apply(self, conversation, index, settled.edits)
         })?;
         self.session.turn.commit().await?;
         settled.failure.map_or(Ok(()), Err)

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use foldback_drive::{CallOutcome, CallScope};
+use foldback_drive::{CallOutcome, CallScope, Drive};
 use foldback_schema::{
     CallId, Conversation, Edit, IntermediateResult, IntermediateTrace, PendingReason, Record,
     RecordId, Span, SpanId, ToolCall, ToolResult,
@@ -15,7 +15,7 @@ use tracing::Instrument;
 use super::Frame;
 use super::gate::Gate;
 use crate::hooks::Checked;
-use crate::{EventKind, RunErrorKind, telemetry};
+use crate::{EventKind, RunErrorKind, recall, telemetry};
 
 /// How many reports of progress wait for the hooks before more are dropped.
 const PROGRESS_BACKLOG: usize = 64;
@@ -131,7 +131,7 @@ impl Frame {
 
     async fn dispatch(self: &Arc<Self>, call: &ToolCall, step: RecordId) -> CallOutcome {
         let scope = self.scope(call, step);
-        let dispatch = |scope| Box::pin(self.tools.drive.dispatch(call, scope));
+        let dispatch = |scope| Box::pin(self.drive_for(call).dispatch(call, scope));
         if self.session.options.emitter.is_none() {
             return dispatch(scope).await;
         }
@@ -153,6 +153,19 @@ impl Frame {
         };
         // The call is polled while a hook waits, since it may hold what that hook is waiting for.
         join(run, relay).await.0
+    }
+
+    fn drive_for(&self, call: &ToolCall) -> &Drive {
+        let is_late = self.tools.after_overflow.iter().any(|spec| spec.name() == call.name())
+            && self
+                .session
+                .turn
+                .state()
+                .conversation
+                .fold_of(self.span_id)
+                .tightened_budget
+                .is_some();
+        recall::drive_of(call.name()).filter(|_| is_late).unwrap_or(&self.tools.drive)
     }
 
     async fn report(&self, call: &ToolCall, text: String) {

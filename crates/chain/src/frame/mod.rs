@@ -5,17 +5,17 @@
 
 mod act;
 mod call;
+mod edits;
 mod gate;
 mod guard;
 mod launch;
 mod notes;
 mod pins;
 mod reply;
-mod room;
+mod retry;
 mod settings;
 mod think;
 mod tools;
-mod withhold;
 
 use std::sync::{Arc, Mutex, Weak};
 

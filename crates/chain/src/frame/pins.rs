@@ -2,28 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use foldback_schema::{Conversation, Edit, Note, TraceError, UserMessage};
+use foldback_schema::{Note, UserMessage};
 
 use super::Frame;
 use super::notes::shared_records;
 use crate::{EventKind, RunErrorKind};
 
 impl Frame {
-    /// Applies a tool's edit. A pin waits in the span until the step has all its results.
-    pub(super) fn apply_edit(
-        &self,
-        conversation: &mut Conversation,
-        edit: Edit,
-    ) -> Result<(), TraceError> {
-        match edit {
-            Edit::Pin { key, text } => {
-                conversation.span_mut(self.span_id)?.queue_note(Note::pin(&key, text.as_deref()))
-            }
-            edit => self.policy.apply_edit(conversation, edit),
-        }
-        Ok(())
-    }
-
     /// Records the pins that have waited for their step. Returns whether there were any.
     pub(super) fn record_queued(&self) -> Result<bool, RunErrorKind> {
         let records = self

@@ -1,6 +1,6 @@
 //! The settings of each call to the model.
 
-use foldback_llm::{CallSettings, LlmError, LlmErrorKind, ToolChoice};
+use foldback_llm::{CallSettings, LlmError, LlmErrorKind, Prompt, ToolChoice};
 use foldback_schema::Span;
 
 use super::Frame;
@@ -23,16 +23,23 @@ impl Frame {
         }
         let (step, chain_name) = (self.think_times() + 1, self.name.clone());
         let call = NextCall { step, chain_name, values: self.values.clone(), settings };
-        let mut settings = self.hooks.settings(call).await;
-
-        // Markers and reminders name these tools, so they have to stay callable.
-        if let Some(active) = settings.active_tools() {
-            let missing = self.tools.built_in().filter(|name| !settings.is_active(name));
-            let active: Vec<_> = active.iter().cloned().chain(missing.map(str::to_owned)).collect();
-            settings = settings.with_active_tools(active);
-        }
+        let settings = self.hooks.settings(call).await;
         self.check_forced_tool(&settings)?;
         Ok(settings)
+    }
+
+    /// Gives `prompt` its settings. Markers and reminders name the tools that Foldback added, so those
+    /// stay active.
+    pub(super) fn with_settings(&self, prompt: Prompt, settings: &CallSettings) -> Prompt {
+        let Some(active) = settings.active_tools() else {
+            return prompt.with_settings(settings.clone());
+        };
+        let offered = prompt.tools().iter().map(|spec| spec.name());
+        let missing =
+            offered.filter(|name| self.tools.is_built_in(name) && !settings.is_active(name));
+        let active = active.iter().map(String::as_str).chain(missing);
+        let settings = settings.clone().with_active_tools(active);
+        prompt.with_settings(settings)
     }
 
     /// Whether the top-level chain, or any chain below it, has had a reply.
@@ -45,7 +52,8 @@ impl Frame {
 
     fn check_forced_tool(&self, settings: &CallSettings) -> Result<(), LlmError> {
         let Some(ToolChoice::Tool(name)) = settings.tool_choice() else { return Ok(()) };
-        if settings.is_active(name) && self.tools.listed.iter().any(|spec| spec.name() == name) {
+        let is_active = settings.is_active(name) || self.tools.is_built_in(name);
+        if is_active && self.tools.listed.iter().any(|spec| spec.name() == name) {
             return Ok(());
         }
         let message = format!(

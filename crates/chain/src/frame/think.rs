@@ -1,24 +1,22 @@
 //! From the trace to a prompt, and from the prompt to a reply.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use foldback_llm::{
-    Built, CallSettings, Delta, FoldReport, LlmError, LlmErrorKind, Prompt, PromptContext,
-    PromptError, construct_prompt_context,
-};
+use foldback_llm::{Built, CallSettings, Delta, LlmError, Prompt, PromptContext, Prompter};
 use foldback_schema::{
-    AssistantMessage, ChainState, Conversation, ToolResult, TraceError, UserMessage, Visibility,
+    AssistantMessage, ChainState, Conversation, ToolResult, UserMessage, Visibility,
 };
 use tracing::Instrument;
 
 use super::Frame;
-use super::withhold::blames_the_prompt;
 use crate::{EventKind, RunErrorKind, lock, telemetry};
 
-/// How many times in a row an overflow may tighten the budget.
-pub(super) const MAX_TIGHTENINGS: usize = 12;
-const PAYLOAD_TOO_LARGE: u16 = 413;
+/// Whether listeners get a reply's text as it arrives.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Listeners {
+    Hear,
+    Wait,
+}
 
 /// A reply that no hook has seen.
 pub(super) struct Reply {
@@ -37,117 +35,52 @@ impl Frame {
     pub(super) async fn think(&self, changed: bool) -> Result<Option<Reply>, RunErrorKind> {
         self.set_state(ChainState::Thinking)?;
         let settings = self.call_settings().await?;
-        let prompt = match self.next_prompt(changed || self.think_times() == 0, &settings).await {
-            Err(RunErrorKind::Prompt(_)) if self.restore_budget()? => {
-                self.next_prompt(true, &settings).await?
-            }
-            built => built?,
+        let prompter = Prompter::new(self.policy.clone());
+        let built = {
+            let state = self.session.turn.open_state()?;
+            prompter.prompt(&self.prompt_context(&state.conversation))?
         };
+        self.announce(&built);
+        let must_store = changed || built.fold.is_some() || self.think_times() == 0;
+        let prompt = self.with_settings(self.keep(built)?, &settings);
+        if must_store {
+            self.session.turn.commit().await?;
+        }
         if let Some(preview) = &self.session.preview {
             preview.get_or_init(|| prompt);
             return Ok(None);
         }
-        let reply = match self.ask_within_window(prompt).await {
-            Err(RunErrorKind::Llm(error)) if blames_the_prompt(&error) => {
-                Box::pin(self.ask_without_suspects(&settings, error)).await?
-            }
-            replied => replied?,
+        let reply = match self.ask(&prompt, Listeners::Hear).await {
+            Ok(reply) => reply,
+            Err(error) => Box::pin(self.retry(prompter, prompt, error, &settings)).await?,
         };
         self.account(&reply.message)?;
         Ok(Some(reply))
     }
 
-    /// Forgets a budget that an overflow lowered, and returns whether there was one.
-    ///
-    /// One that holds no prompt would block the conversation, and the overflow may have been a passing
-    /// fault. If it was not, the provider will say so again.
-    fn restore_budget(&self) -> Result<bool, TraceError> {
-        self.session.turn.write(|conversation, _| {
-            let mut fold = conversation.fold_of(self.span_id).cleared();
-            if fold.tightened_budget.take().is_none() {
-                return Ok(false);
-            }
-            conversation.set_fold_of(self.span_id, fold).map(|()| true)
-        })
-    }
-
-    /// Sends `prompt`, and smaller ones if it is too long for the model.
-    async fn ask_within_window(&self, prompt: Prompt) -> Result<Reply, RunErrorKind> {
-        match self.ask(&prompt).await {
-            Err(error) if error.kind() == LlmErrorKind::Overflow => {
-                Box::pin(self.ask_with_less(prompt, error)).await
-            }
-            replied => Ok(replied?),
+    /// Tells the listeners what a prompt has folded and clipped.
+    pub(super) fn announce(&self, built: &Built) {
+        if let Some(report) = &built.report {
+            self.emit(|| EventKind::Folded { report: report.clone() });
+        }
+        for clip in &built.clipped {
+            self.emit(|| EventKind::Clipped {
+                place: clip.place,
+                tokens: clip.tokens,
+                shown: clip.shown,
+            });
         }
     }
 
-    /// Asks again, lowering the budget each time. The lower budget is kept only if the model then
-    /// replies, since the prompt may have been refused for another reason.
-    async fn ask_with_less(
-        &self,
-        mut prompt: Prompt,
-        mut error: LlmError,
-    ) -> Result<Reply, RunErrorKind> {
-        let before = Arc::clone(self.session.turn.state().conversation.fold_of(self.span_id));
-        for _ in 0..MAX_TIGHTENINGS {
-            if !self
-                .session
-                .turn
-                .write(|conversation, _| self.tighten(conversation, &prompt, &error))?
-            {
-                break;
-            }
-            prompt = match self.next_prompt(true, prompt.settings()).await {
-                Err(RunErrorKind::Prompt(_)) => break,
-                built => built?,
-            };
-            match self.ask(&prompt).await {
-                Ok(reply) => return Ok(reply),
-                Err(again) => error = again,
-            }
-        }
-        self.session
-            .turn
-            .write(|conversation, _| conversation.set_fold_of(self.span_id, before))?;
-        Err(error.into())
-    }
-
-    /// The next prompt, once the journal has all that it holds.
-    async fn next_prompt(
-        &self,
-        changed: bool,
-        settings: &CallSettings,
-    ) -> Result<Prompt, RunErrorKind> {
-        let (prompt, folded) = self.build_prompt()?;
-        if changed || folded {
-            self.session.turn.commit().await?;
-        }
-        Ok(prompt.with_settings(settings.clone()))
-    }
-
-    /// The next prompt, and whether building it changed the fold state.
-    fn build_prompt(&self) -> Result<(Prompt, bool), RunErrorKind> {
-        let mut state = self.session.turn.open_state()?;
-        let built = self.construct(&state.conversation)?;
-        let folded = built.fold.is_some();
+    /// Puts a prompt's fold state in the conversation, and remembers what the prompt shows.
+    pub(super) fn keep(&self, built: Built) -> Result<Prompt, RunErrorKind> {
         if let Some(fold) = built.fold {
-            state.conversation.set_fold_of(self.span_id, fold)?;
+            self.session
+                .turn
+                .write(|conversation, _| conversation.set_fold_of(self.span_id, fold))?;
         }
-        drop(state);
-        self.note_shown(built.visibility, built.report);
-        Ok((built.prompt, folded))
-    }
-
-    /// Remembers what a prompt shows, and tells the listeners if it folded.
-    pub(super) fn note_shown(&self, visibility: Visibility, report: Option<FoldReport>) {
-        *lock(&self.visibility) = Some(visibility);
-        if let Some(report) = report {
-            self.emit(|| EventKind::Folded { report });
-        }
-    }
-
-    pub(super) fn construct(&self, conversation: &Conversation) -> Result<Built, PromptError> {
-        construct_prompt_context(&self.prompt_context(conversation), &self.policy)
+        *lock(&self.visibility) = Some(built.visibility);
+        Ok(built.prompt)
     }
 
     pub(crate) fn prompt_context<'a>(
@@ -157,6 +90,7 @@ impl Frame {
         PromptContext::new(conversation)
             .system(self.system.clone())
             .tools(&self.tools.listed)
+            .tools_after_overflow(&self.tools.after_overflow)
             .running(self.span_id)
             .llm(self.llm.as_ref())
     }
@@ -173,13 +107,18 @@ impl Frame {
         });
         let asked = copy.current().map(UserMessage::create_ts).unwrap_or_default();
         empty_results.into_iter().for_each(|result| drop(copy.append(self.span_id, result, asked)));
-        self.construct(&copy).map(|built| built.visibility).unwrap_or_default()
+        let built = Prompter::new(self.policy.clone()).prompt(&self.prompt_context(&copy));
+        built.map(|built| built.visibility).unwrap_or_default()
     }
 
-    pub(super) async fn ask(&self, prompt: &Prompt) -> Result<Reply, LlmError> {
+    pub(super) async fn ask(
+        &self,
+        prompt: &Prompt,
+        listeners: Listeners,
+    ) -> Result<Reply, LlmError> {
         let streamed = AtomicBool::new(false);
         let on_delta = |delta: Delta<'_>| match delta {
-            _ if self.hooks.holds_text_back() => {}
+            _ if listeners == Listeners::Wait || self.hooks.holds_text_back() => {}
             Delta::Text(text) => {
                 streamed.store(true, Relaxed);
                 self.emit(|| EventKind::Text { text: text.to_owned() });
@@ -207,33 +146,17 @@ impl Frame {
         })
     }
 
-    fn account(&self, reply: &AssistantMessage) -> Result<(), RunErrorKind> {
+    pub(super) fn account(&self, reply: &AssistantMessage) -> Result<(), RunErrorKind> {
         let usage = reply.model_call().map(|call| call.usage).unwrap_or_default();
         let model = reply.model_call().map_or(self.llm.model(), |call| &call.model);
         self.emit(|| EventKind::Usage { model: model.to_owned(), usage });
         self.update_span(|span| span.count_model_call(usage))
     }
 
-    /// Lowers the budget if the prompt was too long for the model. Returns whether that could help.
-    pub(super) fn tighten(
-        &self,
-        conversation: &mut Conversation,
-        prompt: &Prompt,
-        error: &LlmError,
-    ) -> Result<bool, TraceError> {
-        let Some(sent) = prompt.tokens().filter(|_| error.kind() == LlmErrorKind::Overflow) else {
-            return Ok(false);
-        };
-        let fold = conversation.fold_of(self.span_id);
-        let (preamble, window) = (self.policy.count_preamble(prompt), error.context_window());
-        let Some(mut fold) = self.policy.tighten_beside(preamble, fold, sent, window) else {
-            return Ok(false);
-        };
-        fold.tightened_for = Some(self.llm.model().to_owned());
-        // A limit on bytes says little of how many tokens the next turn can send.
-        if error.status() == Some(PAYLOAD_TOO_LARGE) && error.context_window().is_none() {
-            fold.tightened_during = Some(self.session.turn.msg_id());
-        }
-        conversation.set_fold_of(self.span_id, fold).map(|()| true)
+    /// The tokens that the budget leaves beside the tools and the system prompt, if there is a budget.
+    pub(crate) fn room(&self) -> Option<usize> {
+        let preamble = Prompt::new(self.system.clone(), self.tools.listed.clone(), Vec::new());
+        let preamble = self.policy.count_preamble(&preamble);
+        Some(self.policy.request_limit(preamble)?.saturating_sub(preamble))
     }
 }

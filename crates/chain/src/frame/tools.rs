@@ -14,6 +14,8 @@ pub(crate) struct Tools {
     pub(crate) drive: Drive,
     /// The definitions that prompts hold: all but those of deferred tools.
     pub(super) listed: Vec<Arc<ToolSpec>>,
+    /// The recall tools that the classic rules gain once an overflow makes them fold.
+    pub(super) after_overflow: Vec<Arc<ToolSpec>>,
     /// The index in `listed` of the first tool that Foldback added to the application's.
     first_built_in: usize,
     search: Option<ToolSearch>,
@@ -34,15 +36,20 @@ impl Tools {
         if let Some(Ok(tools)) = search.as_ref().map(|search| search.tools(&drive)) {
             drive = drive.merged(&tools);
         }
+        let mut after_overflow = Vec::new();
         if inject_trace {
             (drive, policy) = recall::offer(drive, policy);
+            if policy.token_budget().is_none() {
+                after_overflow = policy.recall_specs_after_overflow();
+            }
         }
         let built_in = drive.specs().len() - applications;
         let mut listed = drive.specs().to_vec();
         if let Some(search) = &search {
             listed.retain(|spec| !search.defers(spec.name()));
         }
-        (Self { drive, first_built_in: listed.len() - built_in, listed, search }, policy)
+        let first_built_in = listed.len() - built_in;
+        (Self { drive, listed, after_overflow, first_built_in, search }, policy)
     }
 
     /// The listed tools' sections for the system prompt.
@@ -50,9 +57,10 @@ impl Tools {
         self.listed.iter().filter_map(|spec| self.drive.prompt_section(spec.name()))
     }
 
-    /// The names of the tools that Foldback added.
-    pub(super) fn built_in(&self) -> impl Iterator<Item = &str> {
-        self.listed[self.first_built_in..].iter().map(|spec| spec.name())
+    /// Whether Foldback added the tool of this name.
+    pub(super) fn is_built_in(&self, name: &str) -> bool {
+        let mut built_in = self.listed[self.first_built_in..].iter().chain(&self.after_overflow);
+        built_in.any(|spec| spec.name() == name)
     }
 
     /// If `call` runs a deferred tool through `call_tool`, makes it a direct call of that tool.

@@ -1,8 +1,8 @@
 //! Notes, pins and lowered budgets in a running chain.
 
-use foldback_chain::drive::{ToolContext, expand_context, tool};
+use foldback_chain::drive::{ToolContext, tool};
 use foldback_chain::llm::{Llm, LlmError, LlmErrorKind, OnDelta, Policy, Prompt};
-use foldback_chain::schema::{AssistantMessage, Conversation, ToolCall};
+use foldback_chain::schema::{AssistantMessage, Conversation, Place, ToolCall, TraceView};
 use foldback_chain::testing::ScriptedLlm;
 use foldback_chain::{Chain, EventKind, Hooks, RunOptions, Turn, Verdict, async_trait};
 
@@ -111,15 +111,15 @@ async fn the_applications_own_search_trace_wins_and_markers_do_not_name_it() {
 }
 
 #[tokio::test]
-async fn the_drives_expand_context_gives_way_to_the_exact_one() {
+async fn expand_context_in_a_running_chain_adds_to_its_view_and_stores_it() {
     let model = with_long_steps(ScriptedLlm::new(), 20)
-        .says("a")
-        .calls("expand_context", r#"{"op":"head","msg_id":1}"#)
-        .says("b");
-    let chain = chain(&model).tool(expand_context()).build().unwrap();
+        .calls("expand_context", r#"{"op":"tail","increment":6}"#)
+        .calls("expand_context", r#"{"op":"head"}"#)
+        .says("a");
+    let chain = chain(&model).build().unwrap();
     let conversation = next_turn(&chain, Conversation::new(), RunOptions::new()).await;
-    next_turn(&chain, conversation, RunOptions::new()).await;
-    assert!(last_prompt(&model).pop().unwrap().starts_with("expand_context: 10 more records"));
+    let trace = conversation.users().next().unwrap().intermediate_trace();
+    assert_eq!(trace.view(), Some(&TraceView::head_tail(20, 26)));
 }
 
 /// Refuses prompts over its window with `error`.
@@ -176,4 +176,22 @@ async fn a_lowered_budget_is_reported_and_holds_for_that_model_alone() {
 async fn a_budget_that_a_413_lowered_holds_for_that_turn_alone() {
     let too_large = LlmError::new(LlmErrorKind::Overflow, "too large").with_status(413);
     assert!(next_prompt_after(too_large, "small").await > 12_000);
+}
+
+#[tokio::test]
+async fn an_event_says_once_that_the_users_message_is_clipped() {
+    let model = ScriptedLlm::new().calls("echo", say(&"long ".repeat(3_000))).says("a").says("b");
+    let chain = chain(&model).budget(4_000).build().unwrap();
+    let mut options = RunOptions::new();
+    let mut events = options.listen();
+    let turn = Turn::new(Conversation::new(), "word ".repeat(12_000));
+    chain.run_with(&turn, options.clone()).await.unwrap();
+    next_turn(&chain, turn.close().await.unwrap(), options).await;
+    let mut clips = Vec::new();
+    while let Some(event) = events.recv().await {
+        if let EventKind::Clipped { place, tokens, shown, .. } = event.kind {
+            clips.push((place, tokens > 12_000, shown < 4_000));
+        }
+    }
+    assert_eq!(clips, [(Place::message(turn.msg_id()), true, true)]);
 }

@@ -18,6 +18,8 @@ mod limits;
 mod next_prompt;
 mod non_answers;
 mod output;
+mod overflow;
+mod parallel_edits;
 mod prompts;
 mod refused_content;
 mod separate;

@@ -1,5 +1,7 @@
 //! Text that a provider will not take blocks its own turn, and no later one.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
 use foldback_chain::llm::{LlmError, LlmErrorKind, Policy};
 use foldback_chain::schema::{Conversation, RecordId, ToolCall};
 use foldback_chain::testing::ScriptedLlm;
@@ -41,6 +43,11 @@ async fn say(chain: &Chain, conversation: &mut Conversation, input: &str) -> Res
     ran.map(drop)
 }
 
+/// The last prompt that the filter let through.
+fn last_accepted(model: &ScriptedLlm) -> Vec<String> {
+    model.requests().iter().map(lines).rfind(|lines| !lines.concat().contains("forbidden")).unwrap()
+}
+
 #[tokio::test]
 async fn a_refused_first_message_is_left_out_from_then_on_and_stays_stored() {
     for kind in [LlmErrorKind::InvalidRequest, LlmErrorKind::Overflow] {
@@ -52,7 +59,7 @@ async fn a_refused_first_message_is_left_out_from_then_on_and_stays_stored() {
                 "not allowed"
             );
             say(&chain, &mut conversation, "hi").await.unwrap();
-            assert_eq!(last_prompt(&model), ["marker", "user: hi"]);
+            assert_eq!(last_accepted(&model), ["marker", "user: hi"]);
 
             let requests = model.requests().len();
             say(&chain, &mut conversation, "again").await.unwrap();
@@ -71,7 +78,7 @@ async fn a_refused_result_costs_only_its_own_step() {
         assert_eq!(say(&chain, &mut conversation, input).await.is_err(), fails);
         say(&chain, &mut conversation, "hi").await.unwrap();
 
-        let prompt = last_prompt(&model).join("\n");
+        let prompt = last_accepted(&model).join("\n");
         assert!(prompt.starts_with(&format!("user: {input}")), "{prompt}");
         assert!(prompt.contains("model: work()\nwork: done\nmarker\n"), "{prompt}");
     }
@@ -99,7 +106,7 @@ async fn a_refused_step_is_found_though_a_later_turn_was_answered_without_it() {
     say(&lenient, &mut conversation, "go on").await.unwrap();
 
     say(&chain, &mut conversation, "hi").await.unwrap();
-    let prompt = last_prompt(&model).join("\n");
+    let prompt = last_accepted(&model).join("\n");
     assert!(prompt.contains("work: done\nmarker\nuser: go on\n"), "{prompt}");
 }
 
@@ -134,7 +141,7 @@ async fn a_refused_pin_is_left_out_with_its_copies_and_the_other_pins_stay() {
 #[tokio::test]
 async fn an_unanswered_message_stays_in_view_unless_leaving_it_out_is_the_cure() {
     let refusal = || LlmError::new(LlmErrorKind::InvalidRequest, "no such model");
-    let model = ScriptedLlm::new().fails(refusal()).fails(refusal()).fails(refusal()).says("ok");
+    let model = (0..4).fold(ScriptedLlm::new(), |model, _| model.fails(refusal())).says("ok");
     let (chain, mut conversation) = (agent(&model, Policy::default()), Conversation::new());
     say(&chain, &mut conversation, "one").await.unwrap_err();
     say(&chain, &mut conversation, "two").await.unwrap_err();
@@ -154,4 +161,38 @@ async fn nothing_is_hidden_in_the_journal_until_a_trial_has_worked() {
     let hides =
         |stored: &Conversation| stored.users().any(|user| user.is_withheld(RecordId::new(0)));
     assert!(!tape.history().iter().any(hides));
+}
+
+#[tokio::test]
+async fn a_passing_refusal_hides_nothing_however_long_it_lasts() {
+    for refusals in 1..=6 {
+        let asked = AtomicUsize::new(0);
+        let model = ScriptedLlm::from_fn(move |prompt| match asked.fetch_add(1, Relaxed) {
+            number if number <= refusals => {
+                Err(LlmError::new(LlmErrorKind::InvalidRequest, "not now"))
+            }
+            _ => Ok(lines(prompt)[0].clone().into()),
+        });
+        let (chain, mut conversation) = (agent(&model, Policy::default()), Conversation::new());
+        say(&chain, &mut conversation, "my name is Ada").await.unwrap_err();
+        while say(&chain, &mut conversation, "again").await.is_err() {}
+
+        let answer = conversation.messages().last().unwrap().as_answer().unwrap();
+        assert_eq!(answer.message().text(), "user: my name is Ada", "after {refusals}");
+        assert!(!conversation.users().any(|user| user.is_withheld(RecordId::new(0))));
+    }
+}
+
+#[tokio::test]
+async fn recall_does_not_bring_back_what_was_refused_in_a_separate_sub_agent() {
+    let model = filtered(LlmErrorKind::InvalidRequest);
+    let leak = foldback_chain::drive::tool("leak", "", |Nothing {}| async { "forbidden" });
+    let helper = chain(&model).name("helper").tool(Log::default().tool("work")).tool(leak);
+    let helper = helper.build().unwrap().into_separate_tool("");
+    let chain = chain(&model).tool(helper).budget(8_000).build().unwrap();
+    let mut conversation = Conversation::new();
+    for input in ["delegate", "search", "read"] {
+        say(&chain, &mut conversation, input).await.unwrap();
+    }
+    assert!(last_prompt(&model).concat().contains("look"));
 }

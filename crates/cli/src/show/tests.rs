@@ -1,4 +1,4 @@
-use foldback::llm::{Policy, PromptContext, construct_prompt_context, read_trace_spec};
+use foldback::llm::{Policy, PromptContext, construct_prompt_context};
 use foldback::schema::{ToolCall, ToolResult};
 
 use crate::page::tests::nested;
@@ -20,7 +20,7 @@ fn a_prompt_is_shown_whole_and_in_order() {
     conversation
         .push_result(ToolResult::new(&ToolCall::new("c", "refund", "{}"), "Done."))
         .unwrap();
-    let (policy, tools) = (Policy::budget(8_000), [read_trace_spec().into()]);
+    let (policy, tools) = (Policy::budget(8_000), Policy::budget(8_000).recall_specs());
     let built = construct_prompt_context(&PromptContext::new(&conversation).tools(&tools), &policy);
     let prompt = built.unwrap().prompt;
     let text = super::prompt(&prompt, &policy, Palette::PLAIN);

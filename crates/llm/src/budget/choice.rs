@@ -6,8 +6,8 @@ use foldback_schema::{FoldState, Kept, NoteKind, Place, RecordId};
 
 use super::clip::is_huge;
 use super::fitter::{Clips, Fitter};
-use super::proportions::Allowance;
-use crate::recall::only_keeps_notes;
+use super::model_notes::only_keeps_notes;
+use crate::proportions::Allowance;
 use crate::timeline::{Body, Unit};
 
 /// About what one more marker costs.

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::count::{Scale, WRAPPING, attachment};
 use crate::locale::Wording;
-use crate::recall::LARGEST_PAGE;
+use crate::proportions::LARGEST_PAGE;
 use crate::record_text;
 
 /// Text with more bytes than this for each token that it may take is clipped without being counted.
@@ -231,7 +231,7 @@ fn without_reasoning(reply: &AssistantMessage) -> AssistantMessage {
         !matches!(part, AssistantPart::Reasoning(_) | AssistantPart::ProviderItem(_))
     });
     for call in reply.calls_mut() {
-        *call = call.clone().without_opaque();
+        *call = call.clone().with_opaque(None);
     }
     reply
 }

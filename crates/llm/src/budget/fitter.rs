@@ -6,12 +6,14 @@ use std::sync::Arc;
 use foldback_schema::{Content, FoldState, Kept, MsgId, Note, NoteKind, Place, RecordBody};
 
 use super::clip::{Clipper, Share};
-use super::proportions::RECORD;
-use crate::PromptItem;
+use crate::context::PromptContext;
 use crate::count::{Preamble, Scale};
 use crate::fingerprint::Fingerprint;
-use crate::policy::Limit;
-use crate::timeline::{Body, Timeline, Unit};
+use crate::limit::Limit;
+use crate::policy::Policy;
+use crate::prompt::PromptItem;
+use crate::proportions::RECORD;
+use crate::timeline::{Body, RepeatedPins, Timeline, Unit};
 
 /// Some servers want roles to alternate, so an encoder puts a few words before a reply that follows
 /// no input. This many tokens are kept free for them.
@@ -19,10 +21,10 @@ const FILLER: usize = 8;
 
 /// What stays the same through every draft of one prompt.
 pub(crate) struct Fitter<'a, 's> {
-    pub(crate) timeline: Timeline<'a>,
-    pub(crate) scale: &'s Scale,
-    pub(crate) limit: Limit,
-    pub(crate) preamble: Preamble,
+    pub(super) timeline: Timeline<'a>,
+    pub(super) scale: &'s Scale,
+    pub(super) limit: Limit,
+    pub(super) preamble: Preamble,
 }
 
 /// The clips in use, and the size above which a record gets one.
@@ -44,7 +46,16 @@ pub(super) struct Draft<'a> {
     pub(super) shape: u32,
 }
 
-impl<'a> Fitter<'a, '_> {
+impl<'a, 's> Fitter<'a, 's> {
+    /// Returns `None` if no budget applies.
+    pub(crate) fn new(context: &PromptContext<'a>, policy: &'s Policy) -> Option<Self> {
+        let (budget, scale) = (policy.budget_in(context)?, &policy.scale);
+        let tools = context.other_tools + scale.tools(policy.offered(context));
+        let preamble = scale.preamble(context.system.as_deref(), tools);
+        let timeline = Timeline::new(context, policy);
+        Some(Self { timeline, scale, limit: budget.limit(preamble.total()), preamble })
+    }
+
     /// The budget less the preamble.
     pub(super) fn available(&self) -> usize {
         self.limit.tokens.saturating_sub(self.preamble.total())
@@ -63,7 +74,12 @@ impl<'a> Fitter<'a, '_> {
         let kept = kept.iter().rev().filter_map(|kept| self.unit_of(kept));
         let (mut units, mut tokens, mut shape) = (Vec::new(), 0, Fingerprint::new());
         let mut through_newest_step = None;
+        let mut pins = RepeatedPins::new(&self.timeline);
         for unit in live.chain(kept) {
+            if pins.is_repeated(&unit) {
+                shape = shape.place(unit.place);
+                continue;
+            }
             if let Body::HiddenRecords(hash) = unit.body {
                 shape = shape.place(unit.place).number(hash.into());
                 continue;

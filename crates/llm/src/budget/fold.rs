@@ -6,11 +6,11 @@ use super::choice::Candidates;
 use super::fitter::{Draft, Fitter};
 use super::marker::{Handover, markers};
 use super::model_notes::ModelNotes;
-use super::proportions::Allowance;
 use super::reminder::margin;
 use super::room::{Room, make_room};
-use crate::PromptError;
 use crate::digest::{Digest, Said};
+use crate::error::PromptError;
+use crate::proportions::Allowance;
 use crate::timeline::{Timeline, Unit};
 
 /// A new state and its prompt.

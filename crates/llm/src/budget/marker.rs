@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use foldback_schema::{Kept, MsgId, Place, RecordId};
 
-use crate::digest::Line;
+use crate::locale::Line;
 use crate::timeline::{Timeline, Unit};
 
 /// What the markers tell the model, so that it can carry on without the folded steps.

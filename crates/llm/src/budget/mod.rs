@@ -12,7 +12,7 @@
 //! - A *chain* is one loop of a model and its tools. Several can write to one trace, each under its own
 //!   *span*. A prompt is built for the *running* chain.
 //! - A *unit* is what is shown or folded as one: a user's message, an answer, or a *step* (a reply with
-//!   its results, or a note). The [`Timeline`] yields the units that the running chain may see.
+//!   its results, or a note). The [timeline](crate::timeline) yields the units that the running chain may see.
 //! - A [`FoldState`] has a *cut*. A prompt is a few units that were *kept* from before the cut, with a
 //!   *marker* in each gap between them, and then every unit from the cut on.
 //! - The *preamble* is the tool definitions and the system prompt.
@@ -34,38 +34,43 @@
 //! 1. List the units that are now shown, and find the essentials and the newest step among them
 //!    ([`choice`]).
 //! 2. Fit those in, clipping them if need be ([`room`]).
-//! 3. Share out a small part of what is left ([`proportions`]), and keep as many recent steps and
+//! 3. Share out a small part of what is left ([`proportions`](crate::proportions)), and keep as many recent steps and
 //!    earlier user messages as their parts hold. The cut goes before the oldest of those steps.
 //! 4. Add all the rest to the [digest](crate::digest), and write the markers, which show the digest
 //!    and the model's latest notes ([`marker`]).
 
-mod choice;
+// Each of these uses only the ones above it.
+mod report;
+
 mod clip;
+
 mod fitter;
-mod fold;
+
 mod marker;
 mod model_notes;
-mod proportions;
-mod reminder;
-mod report;
-mod room;
-mod unfold;
 mod validity;
+
+mod choice;
+
+mod room;
+
+mod reminder;
+
+mod fold;
+mod unfold;
 
 use std::borrow::Cow;
 
 use fitter::Clips;
 pub(crate) use fitter::Fitter;
-use foldback_schema::FoldState;
-pub(crate) use proportions::{notes_limit, page_limit};
+use foldback_schema::{FoldState, NoteKind, Place};
+pub(crate) use model_notes::notes_text;
 use reminder::Next;
-pub use report::{FoldCause, FoldReport};
-pub(crate) use room::LEAST_FOR_CLIPPING;
+pub use report::{Clip, FoldCause, FoldReport};
+pub(crate) use room::room_of;
 
-use crate::PromptError;
-#[cfg(doc)]
-use crate::timeline::Timeline;
-use crate::timeline::Unit;
+use crate::error::PromptError;
+use crate::timeline::{Body, Unit};
 
 /// A prompt within its budget.
 pub(crate) struct Fitted<'a> {
@@ -77,6 +82,7 @@ pub(crate) struct Fitted<'a> {
     /// The new state, if it differs from the stored one.
     pub(crate) fold: Option<FoldState>,
     pub(crate) report: Option<FoldReport>,
+    pub(crate) clipped: Vec<Clip>,
 }
 
 /// Fits a timeline into its budget, changing `stored` no more than it must.
@@ -131,5 +137,29 @@ pub(crate) fn fit<'a>(
     let (budget, lowered_from) = (fitter.limit.tokens, fitter.limit.lowered_from);
     let report =
         cause.map(|cause| FoldReport { cause, budget, lowered_from, tokens, folded, clipped });
-    Ok(Fitted { units: draft.units, tokens, free: budget - draft.tokens, fold, report })
+    let clipped = fold.iter().flat_map(|new| newly_clipped(fitter, stored, new)).collect();
+    Ok(Fitted { units: draft.units, tokens, free: budget - draft.tokens, fold, report, clipped })
+}
+
+/// The user's words that `new` clips, and `old` did not.
+fn newly_clipped(fitter: &Fitter<'_, '_>, old: &FoldState, new: &FoldState) -> Vec<Clip> {
+    let scale = fitter.scale;
+    let messages = (new.message_clips.iter())
+        .filter(|(msg_id, _)| old.message_clips.iter().all(|(known, _)| known != msg_id))
+        .map(|(msg_id, clip)| (Place::message(*msg_id), scale.content(clip)));
+    let records = (new.clips.iter())
+        .filter(|(place, _)| old.clips.iter().all(|(known, _)| known != place))
+        .map(|(place, clip)| (*place, scale.record(clip)));
+    let of_the_user = |(place, shown)| {
+        let unit = fitter.timeline.unit_at(place)?;
+        let content = match (&unit.body, unit.note()) {
+            (Body::User(user), _) => user.content(),
+            (_, Some(note)) if note.is_pinned() || note.kind() == NoteKind::Steering => {
+                note.content()
+            }
+            _ => return None,
+        };
+        Some(Clip { place, tokens: scale.content(content), shown })
+    };
+    messages.chain(records).filter_map(of_the_user).collect()
 }

@@ -2,11 +2,11 @@
 //!
 //! [`Note`]: foldback_schema::Note
 
-use foldback_schema::{FoldState, Place};
+use foldback_schema::{FoldState, Place, ToolCall, ToolSpec};
+use serde_json::{Map, Value};
 
 use super::fitter::Fitter;
-use super::proportions::notes_limit;
-use crate::recall::model_notes_in;
+use crate::proportions::notes_limit;
 use crate::timeline::{Timeline, Unit};
 
 pub(super) struct ModelNotes {
@@ -37,4 +37,26 @@ impl ModelNotes {
         let text = fitter.clipper().clip_argument(self.place, &self.text, notes_limit(room));
         format!("{}\n{text}", fitter.timeline.wording.notes_title(self.place))
     }
+}
+
+/// The notes that `unit` kept, if it is a step in which a call of `keep_notes` worked.
+fn model_notes_in(unit: &Unit<'_>) -> Option<String> {
+    let calls = unit.reply()?.calls().zip(unit.results());
+    let kept = calls.filter(|(call, result)| is_keep_notes(call) && !result.is_error());
+    let (call, _) = kept.last()?;
+    Some(notes_text(&call.parse_arguments().ok()?)?.to_owned())
+}
+
+/// Whether `unit` is a step that calls `keep_notes` and nothing else.
+pub(super) fn only_keeps_notes(unit: &Unit<'_>) -> bool {
+    unit.reply().is_some_and(|reply| !reply.is_answer() && reply.calls().all(is_keep_notes))
+}
+
+fn is_keep_notes(call: &ToolCall) -> bool {
+    call.name() == ToolSpec::KEEP_NOTES
+}
+
+/// The notes in the arguments of a call of `keep_notes`.
+pub(crate) fn notes_text(arguments: &Map<String, Value>) -> Option<&str> {
+    arguments.get("text")?.as_str().map(str::trim).filter(|text| !text.is_empty())
 }

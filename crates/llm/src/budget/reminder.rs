@@ -11,9 +11,9 @@ use std::sync::Arc;
 use foldback_schema::{FoldState, Note, NoteKind, Place, Reminder};
 
 use super::fitter::{Clips, Draft, Fitter};
-use super::proportions::{FIRST_MARGIN, LEAST_MARGIN, MARGIN_IN_STEPS, MOST_MARGIN, NOTES_ASKED};
 use super::room::{Squeeze, room_of, squeeze};
-use crate::PromptItem;
+use crate::prompt::PromptItem;
+use crate::proportions::{FIRST_MARGIN, LEAST_MARGIN, MARGIN_IN_STEPS, MOST_MARGIN, NOTES_ASKED};
 use crate::timeline::{Body, Unit};
 
 /// With less than this beside the preamble, the reminder and the notes would crowd out the work.

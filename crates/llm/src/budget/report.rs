@@ -1,3 +1,4 @@
+use foldback_schema::Place;
 use serde::{Deserialize, Serialize};
 
 /// Says that a prompt does not extend the one before, so that a provider's cache misses.
@@ -33,4 +34,16 @@ pub enum FoldCause {
     /// Earlier records joined or left the prompt: a sub-chain's came into view, a view or `last_n`
     /// took hold, or records were erased, edited, undone or not captured.
     History,
+}
+
+/// Says that a model is shown only the start and the end of something that the user gave it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Clip {
+    /// The message with its attachments, or the record of the steering or the pin.
+    pub place: Place,
+    /// Its whole size.
+    pub tokens: usize,
+    /// The size of what is shown.
+    pub shown: usize,
 }

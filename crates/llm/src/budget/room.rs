@@ -12,13 +12,12 @@ use super::clip::{Share, level};
 use super::fitter::{Clips, Fitter};
 use super::marker::{Handover, markers};
 use super::model_notes::ModelNotes;
-use super::proportions::{CLIPPED_ESSENTIALS, LARGE_ESSENTIALS, REASONING, RECORD, SQUEEZED_STEP};
-use crate::PromptError;
+use crate::count::Preamble;
+use crate::error::PromptError;
+use crate::proportions::{
+    CLIPPED_ESSENTIALS, LARGE_ESSENTIALS, LEAST_FOR_CLIPPING, REASONING, RECORD, SQUEEZED_STEP,
+};
 use crate::timeline::{Body, Unit};
-
-/// With less than this beside the preamble, a model could not work from clips. That is a mistake in
-/// the settings, which an error reports.
-pub(crate) const LEAST_FOR_CLIPPING: usize = 512;
 
 /// A task or an answer's schema that is clipped below this can no longer be followed. Pins of earlier
 /// turns are folded before that happens.
@@ -35,7 +34,7 @@ pub(super) struct Room {
 }
 
 /// The room that the last fold found. Before any fold, it is all that the preamble leaves.
-pub(super) fn room_of(fitter: &Fitter<'_, '_>, state: &FoldState) -> usize {
+pub(crate) fn room_of(fitter: &Fitter<'_, '_>, state: &FoldState) -> usize {
     state.room.unwrap_or(fitter.available())
 }
 
@@ -77,7 +76,10 @@ pub(super) fn make_room(
             return Ok(Room { tokens: room, newest, notes, clips });
         }
         if !(may_give_way && candidates.give_up_newest()) {
-            return Err(PromptError::over_budget(fitter, essentials, newest));
+            let (Preamble { tools, system }, budget) = (fitter.preamble, fitter.limit.tokens);
+            let (messages, step) = (essentials, newest);
+            let needed = tools + system + messages + step;
+            return Err(PromptError::OverBudget { needed, budget, tools, system, messages, step });
         }
     }
 }

@@ -24,7 +24,7 @@ pub(super) fn pending(fitter: &Fitter<'_, '_>, state: &FoldState) -> Vec<Expansi
             rest.head = rest.head.saturating_sub(granted.head);
             rest.tail = rest.tail.saturating_sub(granted.tail);
         }
-        let has_view = fitter.timeline.user(asked.msg_id)?.intermediate_trace().view().is_some();
+        let has_view = fitter.timeline.has_view(fitter.timeline.user(asked.msg_id)?);
         (!has_view && (rest.head > 0 || rest.tail > 0)).then_some(rest)
     };
     fitter.timeline.expansions().iter().filter_map(remainder).collect()

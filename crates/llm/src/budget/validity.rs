@@ -3,9 +3,10 @@
 //! A state holds copies of text, in its markers and clips. If the caller has undone or edited what
 //! they quote, or passes the state of another conversation, those copies must not be sent.
 
-use foldback_schema::{FoldState, Message, Place, Step};
+use foldback_schema::{FoldState, Kept, Message, Place, Step};
 
-use super::{Fitter, FoldCause};
+use super::fitter::Fitter;
+use super::report::FoldCause;
 use crate::fingerprint::Fingerprint;
 use crate::timeline::Timeline;
 
@@ -23,6 +24,7 @@ pub(super) fn why_stale(fitter: &Fitter<'_, '_>, state: &FoldState) -> Option<Fo
         Some(FoldCause::Settings)
     } else {
         let holds = state.history == hash_quoted(timeline, state)
+            && !quotes_hidden_steps(timeline, state)
             && suits_running_chain(timeline, state)
             && state
                 .reminder
@@ -48,12 +50,7 @@ fn is_blank(state: &FoldState) -> bool {
 
 /// A hash of every setting that markers and clips depend on.
 fn hash_settings(fitter: &Fitter<'_, '_>) -> u32 {
-    let timeline = &fitter.timeline;
-    let mut hash = Fingerprint::new().number(MARKER_VERSION).bytes(&timeline.wording.key());
-    // A chain that is shown no traces must not take over a digest of another chain's steps.
-    if let Some(span) = timeline.running.filter(|_| !timeline.inject_trace) {
-        hash = hash.number(span.span_id().get());
-    }
+    let hash = Fingerprint::new().number(MARKER_VERSION).bytes(&fitter.timeline.wording.key());
     hash.number(fitter.scale.id().into()).number(fitter.limit.nominal as u64).finish()
 }
 
@@ -85,6 +82,16 @@ fn hash_at(timeline: &Timeline<'_>, place: Place, hash: Fingerprint) -> Fingerpr
             None => hash,
         },
     }
+}
+
+/// Whether `state` shows or quotes a step that a view, `last_n` or `inject_trace` has since hidden.
+fn quotes_hidden_steps(timeline: &Timeline<'_>, state: &FoldState) -> bool {
+    let kept = state.kept.iter().filter_map(|kept| match kept {
+        Kept::Shown(place) => Some(*place),
+        _ => None,
+    });
+    let excerpts = state.excerpts.iter().map(|excerpt| excerpt.place);
+    timeline.hides_any(excerpts.chain(kept).chain(state.notes))
 }
 
 /// Chains share a state. Another chain's does not suit the running chain if it quotes steps that are

@@ -1,5 +1,5 @@
 use super::pieces::Pieces;
-use crate::TokenCounter;
+use crate::count::TokenCounter;
 
 thread_local! {
     static O200K: Pieces = Pieces::new();

@@ -1,4 +1,4 @@
-use crate::TokenCounter;
+use crate::count::TokenCounter;
 
 /// A count that needs no tables and errs high, on prose, code, ids and Chinese.
 ///

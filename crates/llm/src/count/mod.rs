@@ -5,14 +5,14 @@ mod estimate;
 mod pieces;
 mod scale;
 
-use std::sync::Arc;
-
+use auto_impl::auto_impl;
 #[cfg(feature = "bpe")]
 pub use bpe::{Cl100k, O200k};
 pub use estimate::Estimate;
 pub(crate) use scale::{Preamble, Scale, WRAPPING, attachment, reasoning_origins};
 
 /// Counts the tokens in a text.
+#[auto_impl(Arc, Box)]
 pub trait TokenCounter: Send + Sync {
     /// Tells this counter from others. Sizes are remembered under it, so two counters with one name
     /// must agree on every text.
@@ -21,20 +21,3 @@ pub trait TokenCounter: Send + Sync {
     /// The tokens in `text`, with no framing. If it cannot be exact, it should err high.
     fn count(&self, text: &str) -> usize;
 }
-
-macro_rules! forward {
-    ($pointer:ident) => {
-        impl<T: TokenCounter + ?Sized> TokenCounter for $pointer<T> {
-            fn name(&self) -> &str {
-                (**self).name()
-            }
-
-            fn count(&self, text: &str) -> usize {
-                (**self).count(text)
-            }
-        }
-    };
-}
-
-forward!(Arc);
-forward!(Box);

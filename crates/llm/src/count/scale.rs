@@ -9,8 +9,9 @@ use foldback_schema::{
 };
 use serde_json::{Value, json};
 
+use crate::count::TokenCounter;
 use crate::fingerprint::Fingerprint;
-use crate::{PromptItem, TokenCounter};
+use crate::prompt::PromptItem;
 
 /// What a provider puts around each text, call and result.
 pub(crate) const WRAPPING: usize = 3;
@@ -94,10 +95,14 @@ impl Scale {
         }
     }
 
-    pub(crate) fn preamble(&self, system: Option<&str>, tools: &[Arc<ToolSpec>]) -> Preamble {
+    /// The size of these tools' definitions, without the list around them.
+    pub(crate) fn tools<'t>(&self, tools: impl IntoIterator<Item = &'t Arc<ToolSpec>>) -> usize {
+        tools.into_iter().map(|tool| self.tool(tool)).sum()
+    }
+
+    pub(crate) fn preamble(&self, system: Option<&str>, tools: usize) -> Preamble {
         // The list has its own wrapping, and two brackets.
-        let list = if tools.is_empty() { 0 } else { WRAPPING + 2 };
-        let tools: usize = tools.iter().map(|tool| self.tool(tool)).sum();
+        let list = if tools == 0 { 0 } else { WRAPPING + 2 };
         Preamble { tools: list + tools, system: system.map_or(0, |system| self.system(system)) }
     }
 
@@ -183,7 +188,7 @@ impl Scale {
         WRAPPING + self.text(call.name()) + self.text(&parsed).max(as_written)
     }
 
-    fn tool(&self, tool: &ToolSpec) -> usize {
+    pub(crate) fn tool(&self, tool: &ToolSpec) -> usize {
         tool.memo().get_or_measure(self.id, || {
             let (name, description) = (json!(tool.name()), json!(tool.description()));
             let parameters = tool.parameters();

@@ -27,10 +27,10 @@ const LOOK_VERBS: &[&str] = &[
     "read", "search", "show", "view",
 ];
 
-static LONG_PATH: LazyLock<Option<Regex>> =
+static LONG_PATH: LazyLock<Regex> =
     pattern!(r"(?-u)(?<start>^|[ (])(/[\w.-]+){3,}(?<end>(/[\w.-]+){3})");
 /// A temporary file, a backup, or a script at the top of a project that is named for an experiment.
-static SCRATCH_FILE: LazyLock<Option<Regex>> = pattern!(
+static SCRATCH_FILE: LazyLock<Regex> = pattern!(
     r"(?-u)^/tmp/|\.(bak|backup|orig)$",
     r"(?-u)^(\./|/\w+/)?\w*(analy|check|debug|demo|fix|repro|run_|test|valid|verify)\w*\.\w+$",
 );
@@ -74,14 +74,11 @@ impl Action {
 
 /// `call` with only the last parts of each long absolute path.
 fn with_short_paths(call: &str) -> Cow<'_, str> {
-    match &*LONG_PATH {
-        Some(path) => path.replace_all(call, "$start…$end"),
-        None => call.into(),
-    }
+    LONG_PATH.replace_all(call, "$start…$end")
 }
 
 pub(super) fn is_scratch_file(path: &str) -> bool {
-    text::matches(&SCRATCH_FILE, path)
+    SCRATCH_FILE.is_match(path)
 }
 
 fn of_arguments(tool: &str, arguments: &Map<String, Value>) -> Action {

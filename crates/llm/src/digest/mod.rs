@@ -24,23 +24,18 @@ mod written;
 use std::sync::Arc;
 
 pub(crate) use action::Action;
-use foldback_schema::{Excerpt, FoldState, Place};
+use foldback_schema::{Excerpt, FoldState};
 pub(crate) use outcome::main_outcome;
 pub(crate) use selection::Said;
 
 use crate::count::Scale;
+use crate::locale::Line;
 use crate::timeline::{Timeline, Unit};
 
 /// A fold of more steps than this, as of a long imported history, reads only a sample of them.
 const STEPS_READ: usize = 256;
 /// This many of the units after a step are read for what the model made of it.
 const LOOKAHEAD: usize = 2;
-
-/// What a digest says of one step or message.
-pub(crate) struct Line {
-    pub(crate) place: Place,
-    pub(crate) text: String,
-}
 
 #[derive(Default)]
 pub(crate) struct Digest {

@@ -17,15 +17,15 @@ const LONGEST: usize = 260;
 /// A sentence with fewer words than this and no name, such as "Great!", says nothing.
 const FEWEST_WORDS: usize = 4;
 
-static INTENT: LazyLock<Option<Regex>> = pattern!(
+static INTENT: LazyLock<Regex> = pattern!(
     r"(?i-u)^((now|first|next|then|so|ok|okay|good|great|but|actually|finally),? )*(let me|let's|i'll|i will|i'm going to|i (also )?(need|want) to|i should|we need to)\b",
     r"^(现在|首先|接下来|然后|好的)?，?(让我|我来|我先|我将|我需要|我们来)",
 );
-static CAUSE: LazyLock<Option<Regex>> = pattern!(
+static CAUSE: LazyLock<Regex> = pattern!(
     r"(?i-u)\b(because|root cause|caused by|due to|the (real |actual |main )?(issue|problem|bug|cause|reason|culprit) (is|was|lies|occurs|happens|comes)|the fix (is to|should)|that's why|this explains|which means)\b",
     r"因为|由于|原因|根源|问题(在于|出在|是)|导致",
 );
-static FINDING: LazyLock<Option<Regex>> = pattern!(
+static FINDING: LazyLock<Regex> = pattern!(
     r"(?i-u)\b(found|fail\w*|pass\w*|work(s|ed|ing)|fix\w*|error|wrong|broke\w*|confirm\w*|reproduce\w*|instead|still|but|however|only|never|not|missing|revert\w*|restor\w*)\b|n't\b",
     r"发现|找到|失败|通过|成功|修复|错误|确认|复现|没有|不能|无法|仍然|但",
 );
@@ -82,11 +82,11 @@ impl Remark {
         let is_short = text::words(sentence).nth(FEWEST_WORDS - 1).is_none();
         let stance = if is_short && !has_name && !is_answer {
             Stance::Filler
-        } else if text::matches(&INTENT, sentence) {
+        } else if INTENT.is_match(sentence) {
             Stance::Intent
-        } else if text::matches(&CAUSE, sentence) {
+        } else if CAUSE.is_match(sentence) {
             Stance::Cause
-        } else if text::matches(&FINDING, sentence) {
+        } else if FINDING.is_match(sentence) {
             Stance::Finding
         } else {
             Stance::Plain

@@ -10,23 +10,23 @@ use super::action::{Action, Effect, is_scratch_file};
 use super::written::Written;
 use crate::text::{self, pattern};
 
-static CHANGE: LazyLock<Option<Regex>> = pattern!(
+static CHANGE: LazyLock<Regex> = pattern!(
     r"(?-u)(^|[;&|] *)(sed +(-\w+ +)*-i|perl +-\w*i|mv |cp |rm |patch |apply_patch|git +(apply|checkout|commit|merge|rebase|reset|restore|revert|stash)( |$))",
 );
-static LOOK: LazyLock<Option<Regex>> = pattern!(
+static LOOK: LazyLock<Regex> = pattern!(
     r"(?-u)^(cat|find|grep|head|ls|nl|pwd|rg|sed|tail|tree|wc|which|git +(blame|grep|log|show))\b",
 );
 /// The file that output is redirected to.
-static OUTPUT_FILE: LazyLock<Option<Regex>> = pattern!(r"(?-u)(?:^| )(?:>>?|tee) *([\w./-]*\.\w+)");
+static OUTPUT_FILE: LazyLock<Regex> = pattern!(r"(?-u)(?:^| )(?:>>?|tee) *([\w./-]*\.\w+)");
 /// The word that ends a here-document.
-static HEREDOC_END: LazyLock<Option<Regex>> = pattern!(r#"(?-u)<<-? *['"]?([A-Za-z_]\w*)['"]?"#);
+static HEREDOC_END: LazyLock<Regex> = pattern!(r#"(?-u)<<-? *['"]?([A-Za-z_]\w*)['"]?"#);
 /// What only tidies a command's output.
-static TIDYING: LazyLock<Option<Regex>> =
+static TIDYING: LazyLock<Regex> =
     pattern!(r"(?-u)^cd [\w./-]+ && | 2>(&1|/dev/null)| \| (head|tail)( -n)? -?\d+");
 /// A script that reads a file and then writes one is editing it.
-static SCRIPT_EDIT: LazyLock<Option<Regex>> =
+static SCRIPT_EDIT: LazyLock<Regex> =
     pattern!(r"(?s)\.read(lines|_text|FileSync)?\(.*\.write(lines|_text|FileSync)?\(");
-static QUOTED_PATH: LazyLock<Option<Regex>> = pattern!(r#"(?-u)['"]([\w.-]*/[\w./-]+\.\w+)['"]"#);
+static QUOTED_PATH: LazyLock<Regex> = pattern!(r#"(?-u)['"]([\w.-]*/[\w./-]+\.\w+)['"]"#);
 
 /// The script in a shell tool's arguments. An editor's one-word `command` is not one.
 pub(super) fn command_in(arguments: &Map<String, Value>) -> Option<String> {
@@ -43,7 +43,7 @@ pub(super) fn command_in(arguments: &Map<String, Value>) -> Option<String> {
 
 pub(super) fn action_of(script: &str) -> Action {
     let (command, document) = split_heredocs(script);
-    if text::matches(&SCRIPT_EDIT, script) {
+    if SCRIPT_EDIT.is_match(script) {
         let file = text::capture(&QUOTED_PATH, script).unwrap_or("a file");
         let lines = if document.is_empty() { script.lines().skip(1).collect() } else { document };
         return Action {
@@ -56,13 +56,10 @@ pub(super) fn action_of(script: &str) -> Action {
         return patch;
     }
 
-    let mut command = match &*TIDYING {
-        Some(tidying) => tidying.replace_all(&command, "").into_owned(),
-        None => command,
-    };
+    let mut command = TIDYING.replace_all(&command, "").into_owned();
     let output = text::capture(&OUTPUT_FILE, &command).map(str::to_owned);
     let effect = match output.as_deref() {
-        _ if text::matches(&CHANGE, &command) => {
+        _ if CHANGE.is_match(&command) => {
             let last_file = command.split_whitespace().next_back().unwrap_or_default();
             if is_scratch_file(last_file) { Effect::Scratch } else { Effect::Change }
         }
@@ -73,7 +70,7 @@ pub(super) fn action_of(script: &str) -> Action {
         }
         Some(file) if !is_scratch_file(file) => Effect::Change,
         Some(_) if !document.is_empty() => Effect::Scratch,
-        None if text::matches(&LOOK, &command) => Effect::Look,
+        None if LOOK.is_match(&command) => Effect::Look,
         _ => Effect::Run,
     };
     let written = if effect == Effect::Change {

@@ -16,10 +16,9 @@ const PIECES: usize = 4;
 const TRIPLE_QUOTES: [&str; 2] = ["\"\"\"", "'''"];
 
 /// A line of code that a script holds in a string of its own.
-static QUOTED_LINE: LazyLock<Option<Regex>> = pattern!(r#"["'] +(.+)\\n["']"#);
+static QUOTED_LINE: LazyLock<Regex> = pattern!(r#"["'] +(.+)\\n["']"#);
 /// The start of a function or a type.
-static DEFINITION: LazyLock<Option<Regex>> =
-    pattern!(r"(?-u)\b(?:def|fn|func|function|class|impl) +(\w+)");
+static DEFINITION: LazyLock<Regex> = pattern!(r"(?-u)\b(?:def|fn|func|function|class|impl) +(\w+)");
 
 /// Lines that a change added or removed, each after `+` or `-`.
 #[derive(Default)]

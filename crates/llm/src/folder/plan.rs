@@ -1,12 +1,14 @@
-//! A prompt, told in terms of the caller's own items.
+//! A layout, told in terms of the caller's own items.
 
 use std::sync::Arc;
 
 use foldback_schema::{AssistantMessage, Content};
 use serde::{Deserialize, Serialize};
 
-use super::history::History;
-use crate::{Built, FoldReport, Policy, PromptItem};
+use crate::budget::FoldReport;
+use crate::history::History;
+use crate::layout::{Layout, Slot};
+use crate::prompt::PromptItem;
 
 /// What to send in place of a whole history. See [`Folder`](crate::Folder).
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -56,53 +58,28 @@ impl Plan {
         self.report.as_ref()
     }
 
-    /// Walks the prompt beside the places that it shows, which come in the same order. Whatever in
-    /// the prompt has no place is text of ours.
-    pub(super) fn of(built: &Built, history: &History, policy: &Policy) -> Self {
-        let Built { prompt, visibility, .. } = built;
+    pub(super) fn of(layout: Layout, history: &History, tokens: usize) -> Self {
+        let is_shown = |place| layout.slots.iter().any(|slot| slot.place() == Some(place));
         let mut order = Order::default();
-        let mut items = prompt.items().iter().peekable();
-        for (place, index) in visibility.shown().iter().flat_map(|range| history.within(range)) {
-            let own = index.map(|index| &history.items()[index]);
-            let is_clipped = visibility.is_clipped(place);
-            if let (Some(index), Some(PromptItem::User(content))) = (index, own)
-                && content.is_empty()
-            {
-                order.push_item(index, Piece::Keep(index));
-                continue;
-            }
-            while let Some(text) = items.next_if(|item| is_ours(item, own, is_clipped)) {
-                order.push_text(text);
-            }
-            let (Some(shown), Some(index)) = (items.next(), index) else { continue };
-            let lost_its_call =
-                history.call_of_late(index).is_some_and(|call| !visibility.is_shown(call));
-            match shown {
-                _ if lost_its_call => order.push_text(shown),
-                _ if !is_clipped => order.push_item(index, Piece::Keep(index)),
-                _ => order.push_item(index, clip(index, shown)),
+        for slot in &layout.slots {
+            let index = slot.place().and_then(|place| history.index_at(place));
+            let late_for = index.and_then(|index| history.call_of_late(index));
+            match (slot, index) {
+                (Slot::Label(item), _) => order.push_text(item),
+                // The caller has no item for a result that was made up to close a step.
+                (_, None) => {}
+                // A provider would refuse a result whose call is folded.
+                (Slot::Whole(_, item) | Slot::Clipped(_, item), _)
+                    if late_for.is_some_and(|call| !is_shown(call)) =>
+                {
+                    order.push_text(item);
+                }
+                (Slot::Clipped(_, item), Some(index)) => order.push_item(index, clip(index, item)),
+                (_, Some(index)) => order.push_item(index, Piece::Keep(index)),
             }
         }
-        items.for_each(|text| order.push_text(text));
-
         let (pieces, last_marker) = order.finish();
-        let tokens = prompt.tokens().unwrap_or_else(|| policy.count(prompt));
-        Self { pieces, last_marker, tokens, report: built.report.clone() }
-    }
-}
-
-/// Whether `shown` is text of ours, given that `next` is the caller's next item to be shown.
-fn is_ours(shown: &PromptItem, next: Option<&PromptItem>, is_clipped: bool) -> bool {
-    match (shown, next) {
-        (PromptItem::Note(shown), Some(PromptItem::Note(own))) => {
-            !(Arc::ptr_eq(shown, own) || is_clipped && shown.kind() == own.kind())
-        }
-        // A result that came too late for its step is filed as a note.
-        (PromptItem::Note(shown), Some(PromptItem::Result(own))) => {
-            !is_clipped && shown.content() != own.content()
-        }
-        (PromptItem::Note(_) | PromptItem::Header(_) | PromptItem::Marker(_), _) => true,
-        _ => false,
+        Self { pieces, last_marker, tokens, report: layout.report }
     }
 }
 

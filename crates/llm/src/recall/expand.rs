@@ -7,11 +7,13 @@ use foldback_schema::{
     Conversation, Edit, ExpandOp, MsgId, Place, RecordId, Timestamp, ToolResult, UserMessage,
     ViewMode, Visibility,
 };
-use serde_json::{Map, Value};
+use serde_json::Value;
 
-use super::{RecallError, number};
+use super::request::{Mistake, Request};
+use crate::context::PromptContext;
+use crate::layout::construct_prompt_context;
+use crate::policy::Policy;
 use crate::timeline::{Timeline, Unit};
-use crate::{Policy, PromptContext, construct_prompt_context};
 
 const DEFAULT_INCREMENT: usize = 10;
 /// Stands in for the results that the running step does not have yet. It is longer than this tool's
@@ -21,21 +23,15 @@ const PLACEHOLDER: &str = "1000000 more records of msg_id=1000000 are shown abov
 
 /// Answers a call of `expand_context(op, increment = 10, msg_id = null)`. Returns what to tell the
 /// model, and the edit that makes it so, unless nothing can change.
-pub(super) fn expand_context(
-    context: &PromptContext<'_>,
-    arguments: &Map<String, Value>,
-    policy: &Policy,
-) -> Result<(String, Option<Edit>), RecallError> {
-    let op = match arguments.get("op").and_then(Value::as_str) {
+pub(super) fn expand_context(request: &Request<'_>) -> Result<(String, Option<Edit>), Mistake> {
+    let op = match request.arguments.get("op").and_then(Value::as_str) {
         Some("head") => ExpandOp::Head,
         Some("tail") => ExpandOp::Tail,
-        _ => return Err(RecallError::Argument { name: "op", expected: r#""head" or "tail""# }),
+        _ => return Err(r#"`op` must be "head" or "tail""#.into()),
     };
-    let increment =
-        number(arguments, "increment")?.map_or(DEFAULT_INCREMENT, |count| count.max(1) as usize);
-    // A model that fills in every argument writes 0 for "none".
-    let msg_id = number(arguments, "msg_id")?.filter(|&msg_id| msg_id > 0).map(MsgId::new);
-    Ok(match expand(context, policy, msg_id, op, increment) {
+    let increment = request.number("increment")?.unwrap_or(DEFAULT_INCREMENT).max(1);
+    let msg_id = request.msg_id()?;
+    Ok(match expand(request.context, request.policy, msg_id, op, increment) {
         Ok((change, increment)) => (change, Some(Edit::Expand { msg_id, op, increment })),
         Err(reason) => (format!("Nothing changed: {reason}."), None),
     })
@@ -61,7 +57,8 @@ fn expand(
     policy.apply_edit(&mut conversation, Edit::Expand { msg_id: asked_id, op, increment });
     let after = next_prompt(context, &conversation, policy)?;
 
-    let seen = Timeline::new(context, policy).trace(msg_id);
+    let timeline = Timeline::new(context, policy);
+    let seen = timeline.trace(msg_id);
     let steps = seen.iter().flat_map(|seen| seen.steps(seen.trace().log()));
     let (gained, folded): (Vec<_>, Vec<_>) = steps
         .filter(|step| !before.is_shown(step.place))
@@ -69,8 +66,17 @@ fn expand(
     let records = |steps: &[Unit<'_>]| steps.iter().map(Unit::record_count).sum::<usize>();
     let (gained, left) = (records(&gained), records(&folded));
 
+    let end = if op == ExpandOp::Head { "head" } else { "tail" };
+    let mode = message.intermediate_trace().view().map(|view| view.mode).unwrap_or_default();
+    let has_view = timeline.has_view(message);
+    // A running chain sees all of its own steps, but the view decides what later chains see of them.
+    if gained + left == 0 && msg_id == current && has_view && mode == ViewMode::HeadTail {
+        let change = format!(
+            "Nothing is folded in msg_id={msg_id} yet. Its view now keeps {increment} more records at the {end}."
+        );
+        return Ok((change, increment));
+    }
     if gained == 0 {
-        let mode = message.intermediate_trace().view().map(|view| view.mode).unwrap_or_default();
         let nearest = if op == ExpandOp::Head { folded.first() } else { folded.last() };
         return Err(match (mode, nearest.map(|step| step.place.record())) {
             (ViewMode::Span, _) => {
@@ -86,10 +92,10 @@ fn expand(
         });
     }
     let lasting = if msg_id == current { "" } else { " until this turn ends" };
-    let end = if op == ExpandOp::Head { "head" } else { "tail" };
     let change = format!("{gained} more records of msg_id={msg_id} are shown above, at the {end}");
     Ok(if policy.token_budget().is_some() {
-        (format!("{change}, while they fit; {left} stay folded."), gained.min(increment))
+        let increment = if has_view { increment } else { gained.min(increment) };
+        (format!("{change}, while they fit; {left} stay folded."), increment)
     } else if shows_any_record(&before, msg_id, message) || msg_id == current {
         (format!("{change}{lasting}; {left} stay folded."), increment)
     } else {

@@ -1,12 +1,12 @@
-use foldback_schema::{Content, Conversation, Message, RecordId, ToolSpec};
-use serde_json::{Map, Value, json};
+use std::iter::Peekable;
 
+use foldback_schema::{Content, Message, MsgId, RecordId};
+
+use super::request::{Mistake, Request};
 use super::source::Source;
-use super::{RecallError, message, number, page_size};
 use crate::count::Scale;
 use crate::digest::{Digest, Said, main_outcome};
 use crate::timeline::Timeline;
-use crate::{Policy, PromptContext};
 
 /// Room for the line that says how to go on.
 const FOOTER: usize = 40;
@@ -18,22 +18,6 @@ const ENDING_TITLE: &str = "[The record ends with:]\n";
 const ENDING_TITLE_TOKENS: usize = 10;
 const WITHHELD: &str = "[Left out because the provider refused it.]";
 
-/// The definition of [`read_trace`], to offer to a model.
-pub fn read_trace_spec() -> ToolSpec {
-    let integer = json!({ "type": "integer" });
-    let properties = json!({
-        "msg_id": integer, "record": integer, "count": integer, "offset": integer,
-        "digest": { "type": "boolean" },
-    });
-    let parameters =
-        json!({ "type": "object", "properties": properties, "required": ["msg_id", "record"] });
-    ToolSpec::new(
-        ToolSpec::READ_TRACE,
-        "Read folded or clipped records. offset is in characters. digest sums up many.",
-        parameters,
-    )
-}
-
 /// Answers a call of `read_trace(msg_id, record, count = 1, offset = 0, digest = false)` with one page of stored text.
 ///
 /// Record 0 is the message itself. Each record stands under a line that names it. A page is never
@@ -43,41 +27,33 @@ pub fn read_trace_spec() -> ToolSpec {
 ///
 /// With `digest`, the page sums up the records instead, as a marker does but at greater length. `count`
 /// then defaults to all the rest of the trace.
-///
-/// # Errors
-///
-/// If an argument is malformed, or points to nothing.
-pub fn read_trace(
-    conversation: &Conversation,
-    arguments: &Map<String, Value>,
-    policy: &Policy,
-) -> Result<String, RecallError> {
-    read(&PromptContext::new(conversation), arguments, policy)
+pub(super) fn read_trace(request: &Request<'_>) -> Result<Content, Mistake> {
+    let required =
+        |name| request.number(name)?.ok_or(format!("`{name}` must be given, as a whole number"));
+    let message = request.message(MsgId::new(required("msg_id")? as u64))?;
+    let sources = sources_from(message, required("record")?)?;
+    let (count, offset) = (request.number("count")?, request.number("offset")?.unwrap_or(0));
+    let free = request.page_size() - FOOTER;
+    if request.arguments.get("digest").is_some_and(|digest| digest == true || digest == "true") {
+        let sources: Vec<_> = sources.take(count.unwrap_or(usize::MAX).max(1)).collect();
+        return Ok(digest_of(&sources, free, request).into());
+    }
+    let mut sources = sources.take(count.unwrap_or(1).max(1)).peekable();
+    let started = sources.peek().copied().filter(|first| offset == 0 && !first.is_withheld());
+    let page = Content::from(page_of(sources, offset, free, &request.policy.scale)?);
+    Ok(match started {
+        Some(first) => with_attachments(page, first, request),
+        None => page,
+    })
 }
 
-pub(super) fn read(
-    context: &PromptContext<'_>,
-    arguments: &Map<String, Value>,
-    policy: &Policy,
-) -> Result<String, RecallError> {
-    let required = |name| {
-        number(arguments, name)?
-            .ok_or(RecallError::Argument { name, expected: "given, as a whole number" })
-    };
-    let optional = |name| {
-        Ok(number(arguments, name)?.map(|count| usize::try_from(count).unwrap_or(usize::MAX)))
-    };
-    let message = message(context.conversation, required("msg_id")?)?;
-    let sources = sources_from(message, required("record")?)?;
-    let (count, mut offset) = (optional("count")?, optional("offset")?.unwrap_or(0));
-    let free = page_size(context, policy) - FOOTER;
-    if wants_digest(arguments) {
-        let sources: Vec<_> = sources.take(count.unwrap_or(usize::MAX).max(1)).collect();
-        return Ok(digest_of(&sources, free, context, policy));
-    }
-
-    let mut sources = sources.take(count.unwrap_or(1).max(1)).peekable();
-    let mut page = Page { text: String::new(), free, scale: &policy.scale };
+fn page_of<'a>(
+    mut sources: Peekable<impl Iterator<Item = Source<'a>>>,
+    mut offset: usize,
+    free: usize,
+    scale: &Scale,
+) -> Result<String, Mistake> {
+    let mut page = Page { text: String::new(), free, scale };
     while let Some(source) = sources.next() {
         if let Some(next) = page.add(source, std::mem::take(&mut offset))? {
             let count = match sources.count() {
@@ -98,54 +74,31 @@ pub(super) fn read(
     Ok(page.text)
 }
 
-/// One page, and after it the pictures and PDFs of its first record, if the page starts that record.
-/// Together they may take half of the budget.
-pub(super) fn read_with_attachments(
-    context: &PromptContext<'_>,
-    arguments: &Map<String, Value>,
-    policy: &Policy,
-) -> Result<Content, RecallError> {
-    let mut page = Content::from(read(context, arguments, policy)?);
-    let given = |name| number(arguments, name).map(Option::unwrap_or_default);
-    if given("offset")? > 0 || wants_digest(arguments) {
-        return Ok(page);
-    }
-    let first =
-        sources_from(message(context.conversation, given("msg_id")?)?, given("record")?)?.next();
-    let mut free = policy.budget_in(context).map_or(usize::MAX, |budget| budget.nominal() / 2);
-    let mut is_whole = true;
-    for (part, size) in
-        first.filter(|it| !it.is_withheld()).into_iter().flat_map(Source::attachments)
-    {
+/// Adds the pictures and PDFs of the record that `page` starts. They may take half of the budget.
+fn with_attachments(mut page: Content, first: Source<'_>, request: &Request<'_>) -> Content {
+    let budget = request.policy.budget_in(request.context);
+    let (mut free, mut is_whole) = (budget.map_or(usize::MAX, |budget| budget.nominal() / 2), true);
+    for (part, size) in first.attachments() {
         match free.checked_sub(size) {
             Some(left) => (page, free) = (page.with(part.clone()), left),
             None => is_whole = false,
         }
     }
-    Ok(if is_whole {
+    if is_whole {
         page
     } else {
         page.with("[A picture or a PDF of this record is too large to show.]")
-    })
-}
-
-fn wants_digest(arguments: &Map<String, Value>) -> bool {
-    arguments.get("digest").is_some_and(|digest| digest == true || digest == "true")
+    }
 }
 
 /// A digest of the steps among `sources`, which all belong to one message.
-fn digest_of(
-    sources: &[Source<'_>],
-    free: usize,
-    context: &PromptContext<'_>,
-    policy: &Policy,
-) -> String {
-    let timeline = Timeline::new(context, policy);
+fn digest_of(sources: &[Source<'_>], free: usize, request: &Request<'_>) -> String {
+    let timeline = Timeline::new(request.context, request.policy);
     let units: Vec<_> =
         sources.iter().filter_map(|source| timeline.unit_at(source.place())).collect();
     let mut digest = Digest::default();
     digest.add(&units.iter().collect::<Vec<_>>(), &[], &timeline);
-    let lines = digest.rank(Said::default(), free, &policy.scale).lines(free);
+    let lines = digest.rank(Said::default(), free, &request.policy.scale).lines(free);
     let title = timeline.wording.digest_title().to_owned();
     let lines: Vec<_> =
         std::iter::once(title).chain(timeline.wording.digest_lines(&lines, None)).collect();
@@ -154,15 +107,17 @@ fn digest_of(
 
 fn sources_from(
     message: &Message,
-    record: u64,
-) -> Result<impl Iterator<Item = Source<'_>>, RecallError> {
+    record: usize,
+) -> Result<impl Iterator<Item = Source<'_>>, Mistake> {
     let msg_id = message.msg_id();
     let trace = message.as_user().map(|user| user.intermediate_trace());
     let number = RecordId::new(u32::try_from(record).unwrap_or(u32::MAX));
     let log = trace.map_or(&[][..], |trace| trace.log_from(number));
     if record > 0 && log.is_empty() {
         let last = trace.and_then(|trace| trace.log().last()).map_or(0, |last| last.number().get());
-        return Err(RecallError::UnknownRecord { msg_id, record, last });
+        return Err(format!(
+            "msg_id={msg_id} has no record {record}; its last is {last}, and record 0 is the message itself"
+        ));
     }
     let own = (record == 0).then_some(None);
     let records = own.into_iter().chain(log.iter().map(Some));
@@ -177,11 +132,13 @@ struct Page<'a> {
 
 impl Page<'_> {
     /// Adds what fits of `source` from `offset` on. If some is left, returns the offset of that.
-    fn add(&mut self, source: Source<'_>, offset: usize) -> Result<Option<usize>, RecallError> {
+    fn add(&mut self, source: Source<'_>, offset: usize) -> Result<Option<usize>, Mistake> {
         let text = if source.is_withheld() { WITHHELD.into() } else { source.text() };
         let characters = text.chars().count();
         if offset > characters {
-            return Err(RecallError::Offset { offset, characters });
+            return Err(format!(
+                "offset {offset} is past the end of that record, which has {characters} characters"
+            ));
         }
         let mut rest = text.chars();
         if let Some(skipped) = offset.checked_sub(1) {

@@ -4,15 +4,17 @@ use std::collections::HashSet;
 use foldback_schema::{
     Conversation, Kept, Message, MsgId, Record, RecordBody, ToolSpec, Visibility,
 };
-use serde_json::{Map, Value, json};
+use serde_json::Value;
 
 use super::query::{CONTEXT, Matched, Query, around};
+use super::request::{Mistake, Request};
 use super::source::Source;
-use super::{RecallError, message, number, page_size};
+use crate::context::PromptContext;
 use crate::count::Scale;
 use crate::digest::{Action, main_outcome};
+use crate::policy::Policy;
+use crate::record_text;
 use crate::timeline::{Body, Timeline};
-use crate::{Policy, PromptContext, record_text};
 
 /// The most records that one result quotes, and the most places that it quotes from each.
 const RECORDS: usize = 10;
@@ -21,17 +23,6 @@ const HITS_PER_RECORD: usize = 3;
 const RESULTS_PER_REPLY: usize = 3;
 /// Room for the line that sums up.
 const FOOTER: usize = 50;
-
-/// The definition of [`search_trace`], to offer to a model.
-pub fn search_trace_spec() -> ToolSpec {
-    let properties = json!({ "query": { "type": "string" }, "msg_id": { "type": "integer" } });
-    let parameters = json!({ "type": "object", "properties": properties, "required": ["query"] });
-    ToolSpec::new(
-        ToolSpec::SEARCH_TRACE,
-        "Search this chat's folded or clipped history by keywords.",
-        parameters,
-    )
-}
 
 /// Answers a call of `search_trace(query, msg_id?)` with the text around the best hits.
 ///
@@ -42,34 +33,16 @@ pub fn search_trace_spec() -> ToolSpec {
 /// Records rank by how many of the query's words they hold, rare words counting for more, and then
 /// newest first. The best are given in the order that they happened, a call with how it ended and a
 /// result with its call. The answer is never large enough for `policy` to clip it.
-///
-/// # Errors
-///
-/// If the query is missing or blank, or there is no such message.
-pub fn search_trace(
-    conversation: &Conversation,
-    arguments: &Map<String, Value>,
-    policy: &Policy,
-) -> Result<String, RecallError> {
-    search(&PromptContext::new(conversation), arguments, policy)
-}
-
-pub(super) fn search(
-    context: &PromptContext<'_>,
-    arguments: &Map<String, Value>,
-    policy: &Policy,
-) -> Result<String, RecallError> {
+pub(super) fn search_trace(request: &Request<'_>) -> Result<String, Mistake> {
+    let Request { context, policy, arguments } = request;
     let query = match arguments.get("query") {
         Some(Value::String(query)) => Query::new(query),
         Some(Value::Number(query)) => Query::new(&query.to_string()),
         _ => None,
     };
-    let query =
-        query.ok_or(RecallError::Argument { name: "query", expected: "the words to look for" })?;
-    // A model that fills in every argument writes 0 for "none".
-    let only = number(arguments, "msg_id")?.filter(|&msg_id| msg_id > 0);
+    let query = query.ok_or("`query` must be the words to look for")?;
+    let only = request.msg_id()?.map(|msg_id| request.message(msg_id)).transpose()?;
     let conversation = context.conversation;
-    let only = only.map(|msg_id| message(conversation, msg_id)).transpose()?;
     let messages = only.map_or(conversation.messages(), std::slice::from_ref);
 
     let (mut found, mut searched) = (Vec::new(), 0);
@@ -102,7 +75,7 @@ pub(super) fn search(
         .take(RECORDS)
         .map(|&(_, source)| (source, quotes_of(source, &query, &score, policy)));
     let (quoted, text) =
-        page(quotes.collect(), page_size(context, policy).saturating_sub(FOOTER), &policy.scale);
+        page(quotes.collect(), request.page_size().saturating_sub(FOOTER), &policy.scale);
     let narrow = if quoted < ranked.len() { " Add words to narrow it." } else { "" };
     Ok(format!(
         "{}\n\n[Best {quoted} of {} matching records, oldest first.{narrow} read_trace gives the rest of one.]",

@@ -1,20 +1,28 @@
 //! What a chain may be shown, before any budget: which turns' traces are included, and which records
 //! of each its *view* chooses. The [`budget`](crate::budget) module defines the other terms.
 
+mod pins;
 mod seen_trace;
 mod unit;
 mod view;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use foldback_schema::{AssistantMessage, Expansion, Message, MsgId, Place, Span, UserMessage};
+use foldback_schema::{
+    AssistantMessage, Expansion, Message, MsgId, Place, Record, Span, UserMessage,
+};
 
+pub(crate) use pins::RepeatedPins;
 pub(crate) use seen_trace::SeenTrace;
 pub(crate) use unit::{Body, Unit};
 
+use crate::context::PromptContext;
 use crate::count::reasoning_origins;
+use crate::llm::Llm;
 use crate::locale::Wording;
-use crate::{Llm, Policy, PromptContext, PromptItem};
+use crate::policy::Policy;
+use crate::prompt::PromptItem;
 
 /// A conversation as one chain sees it. It is walked from its end, so that whoever has seen enough
 /// can stop without touching the rest.
@@ -33,6 +41,7 @@ pub(crate) struct Timeline<'a> {
     last_n: Option<usize>,
     /// Whether a trace with no view of its own gets the default one.
     classic: bool,
+    has_budget: bool,
 }
 
 impl<'a> Timeline<'a> {
@@ -48,10 +57,11 @@ impl<'a> Timeline<'a> {
             messages = &messages[..input_id.get() as usize + answers];
         }
         let running = context.running_span();
-        let first = match policy.token_budget() {
-            _ if running.is_some_and(Span::is_separate) => input_id,
-            None => context.since,
-            Some(_) => MsgId::new(1),
+        let has_budget = policy.budget_in(context).is_some();
+        let first = match running {
+            Some(span) if span.is_separate() => input_id,
+            _ if has_budget => MsgId::new(1),
+            _ => context.since,
         };
         Self {
             messages,
@@ -59,11 +69,12 @@ impl<'a> Timeline<'a> {
             input: context.input,
             input_id,
             running,
-            wording: Wording::new(context, policy),
-            llm: context.model.get(),
+            wording: policy.wording(context),
+            llm: context.llm,
             inject_trace: context.inject_trace,
             last_n: policy.last_n,
             classic: policy.token_budget().is_none(),
+            has_budget,
         }
     }
 
@@ -106,25 +117,67 @@ impl<'a> Timeline<'a> {
 
     /// Everything that the chain may be shown, from the newest to the oldest.
     pub(crate) fn newest_first(self) -> impl Iterator<Item = Unit<'a>> {
-        let mut traces_left = self.last_n.unwrap_or(usize::MAX);
-        self.ids().rev().flat_map(move |msg_id| {
-            let asked_for = self.expansions().iter().any(|it| it.msg_id == msg_id);
-            let wanted = msg_id == self.input_id || asked_for || traces_left > 0;
-            // A budget reports when a trace leaves the prompt, so it looks at unwanted ones too.
-            let seen = (wanted || !self.classic).then(|| self.trace(msg_id)).flatten();
-            if msg_id != self.input_id && seen.as_ref().is_some_and(|seen| seen.total() > 0) {
-                traces_left = traces_left.saturating_sub(1);
-            }
-            let trace = seen.map(|seen| if wanted { seen } else { seen.left_out() });
+        self.traces().flat_map(move |(msg_id, trace)| {
             let trace = trace.into_iter().flat_map(move |seen| view::newest_first(&self, seen));
             trace.chain(self.message(msg_id))
         })
     }
 
+    /// Whether a view, `last_n` or `inject_trace` hides the step at any of `places`.
+    pub(crate) fn hides_any(self, places: impl Iterator<Item = Place>) -> bool {
+        let shows_all_traces = self.inject_trace && !self.classic && self.last_n.is_none();
+        let may_be_hidden = |place: &Place| {
+            let Some(user) = self.user(place.msg_id()) else { return false };
+            let trace = user.intermediate_trace();
+            (!shows_all_traces || trace.view().is_some())
+                && trace.promoted() != Some(place.record())
+                && trace
+                    .record(place.record())
+                    .is_some_and(|head| !self.wrote(place.msg_id(), head))
+        };
+        let mut unseen: BTreeSet<_> = places.filter(may_be_hidden).collect();
+        let mut traces = self.traces();
+        while let Some(newest) = unseen.last().map(|place| place.msg_id()) {
+            let Some((_, Some(seen))) = traces.find(|&(msg_id, _)| msg_id == newest) else {
+                return true;
+            };
+            for step in view::published(&self, &seen).filter(|unit| unit.record_count() > 0) {
+                unseen.remove(&step.place);
+            }
+            if unseen.last().is_some_and(|place| place.msg_id() == newest) {
+                return true;
+            }
+        }
+        false
+    }
+
+    /// The id of each message, newest first, with what `last_n` leaves of its trace.
+    fn traces(self) -> impl Iterator<Item = (MsgId, Option<SeenTrace<'a>>)> {
+        let mut traces_left = self.last_n.unwrap_or(usize::MAX);
+        self.ids().rev().map(move |msg_id| {
+            let asked_for = self.expansions().iter().any(|asked| asked.msg_id == msg_id);
+            let wanted = msg_id == self.input_id || asked_for || traces_left > 0;
+            // A budget reports when a trace leaves the prompt, so it looks at unwanted ones too.
+            let seen = if wanted || self.has_budget { self.trace(msg_id) } else { None };
+            if msg_id != self.input_id && seen.as_ref().is_some_and(|seen| seen.total() > 0) {
+                traces_left = traces_left.saturating_sub(1);
+            }
+            (msg_id, seen.map(|seen| if wanted { seen } else { seen.left_out() }))
+        })
+    }
+
+    /// Whether a view chooses what is shown of the trace of `user`.
+    pub(crate) fn has_view(&self, user: &UserMessage) -> bool {
+        self.classic || user.intermediate_trace().view().is_some()
+    }
+
     /// Whether the running chain wrote `unit`.
     pub(crate) fn is_own(&self, unit: &Unit<'_>) -> bool {
-        let (Body::Step(step), Some(running)) = (&unit.body, self.running) else { return false };
-        unit.place.msg_id() == self.input_id && step.head().span_id() == running.span_id()
+        matches!(unit.body, Body::Step(step) if self.wrote(unit.place.msg_id(), step.head()))
+    }
+
+    fn wrote(&self, msg_id: MsgId, record: &Record) -> bool {
+        msg_id == self.input_id && self.running.is_some_and(|own| own.span_id() == record.span_id())
     }
 
     /// Whether the model will be sent this reply's reasoning, which then takes room.

@@ -34,19 +34,16 @@ impl<'a> SeenTrace<'a> {
         let all = user.intermediate_trace().spans();
         let mut spans: Vec<_> = all.iter().filter(|span| seen(span)).collect();
         spans.sort_unstable_by_key(|span| span.span_id());
-        let ended = |span: &&Span| span.parent_span_id().is_none() && span.state().is_final();
-        let omitted = match timeline.is_separate() {
-            true => 0,
-            false => all.iter().filter(ended).filter(|span| !seen(span)).count(),
-        };
-        Self {
-            msg_id,
-            user,
-            spans,
-            own: running.map(Span::span_id),
-            omitted,
-            wording: timeline.wording,
+        let own = running.map(Span::span_id);
+        let mut trace = Self { msg_id, user, spans, own, omitted: 0, wording: timeline.wording };
+        if !timeline.is_separate() {
+            let ended = |span: &&Span| span.parent_span_id().is_none() && span.state().is_final();
+            // A chain that only answered leaves nothing out, since its answer is shown as a message.
+            let had_steps = |span: &Span| !span.is_published() || trace.tally(span).records > 0;
+            let omitted = all.iter().filter(ended).filter(|span| !seen(span) && had_steps(span));
+            trace.omitted = omitted.count();
         }
+        trace
     }
 
     /// The same trace with only the running chain's records.

@@ -4,7 +4,7 @@ use foldback_schema::{
     Answer, AssistantMessage, Note, Place, Record, RecordBody, Step, ToolResult, UserMessage,
 };
 
-use crate::PromptItem;
+use crate::prompt::PromptItem;
 
 /// What is shown or folded as one.
 #[derive(Clone, Debug)]

@@ -6,23 +6,41 @@ use foldback_schema::{ExpandOp, Place, Record, RecordId, TraceView, ViewMode};
 
 use super::seen_trace::Tally;
 use super::{Body, SeenTrace, Timeline, Unit};
-use crate::PromptItem;
 use crate::fingerprint::Fingerprint;
 use crate::locale::{Wording, span_line};
+use crate::prompt::PromptItem;
 
 /// The running chain's steps and then what the view shows of the trace, newest first.
 pub(super) fn newest_first<'a>(
     timeline: &Timeline<'a>,
     seen: SeenTrace<'a>,
 ) -> impl Iterator<Item = Unit<'a>> + use<'a> {
-    let (published, own) = seen.split_log();
-    let (whole, viewed) = match view_of(timeline, &seen).filter(|_| seen.total() > 0) {
-        Some(view) => (&[][..], through(&view, &seen, published, timeline.wording)),
-        None if seen.total() > 0 => (published, Vec::new()),
-        None => (&[][..], Vec::new()),
-    };
+    let (_, own) = seen.split_log();
+    let (whole, viewed) = split_published(timeline, &seen);
     let steps = seen.steps(own).rev().chain(seen.steps(whole).rev());
     hidden_records(&seen, &viewed).into_iter().chain(steps).chain(viewed.into_iter().rev())
+}
+
+/// What the view shows of the other chains' steps, oldest first.
+pub(super) fn published<'a>(
+    timeline: &Timeline<'a>,
+    seen: &SeenTrace<'a>,
+) -> impl Iterator<Item = Unit<'a>> + use<'a> {
+    let (whole, viewed) = split_published(timeline, seen);
+    seen.steps(whole).chain(viewed)
+}
+
+/// The other chains' records if no view applies, or else the units that the view chooses from them.
+fn split_published<'a>(
+    timeline: &Timeline<'a>,
+    seen: &SeenTrace<'a>,
+) -> (&'a [Record], Vec<Unit<'a>>) {
+    let (published, _) = seen.split_log();
+    match view_of(timeline, seen) {
+        _ if seen.total() == 0 => (&[], Vec::new()),
+        Some(view) => (&[], through(&view, seen, published, timeline.wording)),
+        None => (published, Vec::new()),
+    }
 }
 
 /// A [`Body::HiddenRecords`] for this trace, if a view or `last_n` shows it otherwise than its chains saw it.

@@ -197,7 +197,8 @@ fn an_overflow_tightens_the_budget_until_that_cannot_help() {
     let fold = conversation.fold();
     assert_eq!(policy.tighten(fold, 2_000, None).unwrap().tightened_budget, Some(1_500));
     assert_eq!(policy.tighten(fold, 300, None), None);
-    assert_eq!(Policy::default().tighten(fold, sent, Some(4_096)), None);
+    let classic = Policy::default().tighten(fold, sent, Some(4_096));
+    assert_eq!(classic.unwrap().tightened_budget, Some(3_072));
 }
 
 #[test]

@@ -4,7 +4,7 @@ use foldback_llm::schema::{
     AssistantMessage, AssistantPart, Content, Document, Image, Opaque, Part, Reasoning, ToolCall,
     ToolResult,
 };
-use foldback_llm::{Policy, Prompt, PromptItem, read_trace};
+use foldback_llm::{Policy, Prompt, PromptItem};
 use serde_json::{Value, json};
 
 use crate::fixtures::*;
@@ -35,7 +35,7 @@ fn a_large_result_keeps_its_ends_and_says_how_to_read_the_rest() {
     let lines: String = (1..=500).map(|number| format!("第 {number} 行\n")).collect();
     let (mut conversation, policy) = (asked("q"), Policy::budget(400));
     step(&mut conversation, &lines);
-    let tools = [foldback_llm::read_trace_spec().into()];
+    let tools = [recall_tools().remove(1)];
     let context = foldback_llm::PromptContext::new(&conversation).tools(&tools);
     let built = foldback_llm::construct_prompt_context(&context, &policy).unwrap();
     let shown = &texts(&built.prompt)[1];
@@ -45,7 +45,7 @@ fn a_large_result_keeps_its_ends_and_says_how_to_read_the_rest() {
     let head = shown.split("\n[").next().unwrap();
     let call = json!({ "msg_id": 1, "record": 2, "offset": head.chars().count() });
     assert!(shown.contains(&format!("offset={})", call["offset"])));
-    let page = read_trace(&conversation, arguments(&call), &policy).unwrap();
+    let page = ask("read_trace", &conversation, &call, &policy).unwrap();
     assert!(
         page.split_once('\n')
             .unwrap()

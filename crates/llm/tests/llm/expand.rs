@@ -60,7 +60,11 @@ fn it_brings_in_a_trace_that_last_n_left_out() {
 fn it_says_why_nothing_changed() {
     for (view, call, reason) in [
         (None, json!({ "op": "head", "msg_id": 9 }), "unknown msg_id=9. Use one from a marker"),
-        (None, json!({ "op": "head", "msg_id": null }), "nothing is folded in msg_id=3"),
+        (
+            Some(TraceView::head_tail(20, 20)),
+            json!({ "op": "head", "msg_id": 1 }),
+            "nothing is folded in msg_id=1",
+        ),
         (
             Some(TraceView::spans([])),
             json!({ "op": "head", "msg_id": 1 }),

@@ -6,10 +6,9 @@ use foldback_llm::schema::{
     ToolCall, ToolResult, ToolSpec, UserMessage,
 };
 use foldback_llm::{
-    Built, Policy, Prompt, PromptContext, PromptItem, construct_prompt_context, read_trace_spec,
-    search_trace_spec,
+    Built, Policy, Prompt, PromptContext, PromptItem, construct_prompt_context, recall,
 };
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 /// When users speak, and when records are made unless a test wants them older.
 pub(crate) const ASKED: Timestamp = Timestamp::new(1_000);
@@ -111,7 +110,22 @@ pub(crate) fn prose(tokens: usize) -> String {
 
 pub(crate) fn recall_tools() -> Vec<Arc<ToolSpec>> {
     let expand = ToolSpec::new(ToolSpec::EXPAND_CONTEXT, "Show more.", json!({ "type": "object" }));
-    [search_trace_spec(), read_trace_spec(), expand].map(Arc::new).into()
+    [Policy::budget(1).with_notes(false).recall_specs(), vec![expand.into()]].concat()
+}
+
+/// What a recall tool answers, or its error.
+pub(crate) fn ask(
+    tool: &str,
+    conversation: &Conversation,
+    arguments: &Value,
+    policy: &Policy,
+) -> Result<String, String> {
+    let call = ToolCall::new("", tool, arguments.to_string());
+    let result = recall(&PromptContext::new(conversation), policy, &call).unwrap().result;
+    match result.text().strip_prefix("Error: ") {
+        Some(error) if result.is_error() => Err(error.to_owned()),
+        _ => Ok(result.text().into_owned()),
+    }
 }
 
 pub(crate) fn build(conversation: &Conversation, policy: &Policy) -> Built {
@@ -134,10 +148,6 @@ pub(crate) fn long_run(count: usize, policy: &Policy) -> Conversation {
         step(&mut conversation, &format!("src/file_{number}.rs\n{}", prose(150)));
     }
     conversation
-}
-
-pub(crate) fn arguments(value: &Value) -> &Map<String, Value> {
-    value.as_object().unwrap()
 }
 
 pub(crate) fn text_of(item: &PromptItem) -> String {

@@ -1,11 +1,11 @@
+use foldback_llm::Policy;
 use foldback_llm::schema::{AssistantMessage, Conversation, ToolCall, ToolResult};
-use foldback_llm::{Policy, read_trace};
 use serde_json::{Value, json};
 
 use crate::fixtures::*;
 
 fn read(conversation: &Conversation, call: &Value, policy: &Policy) -> String {
-    read_trace(conversation, arguments(call), policy).unwrap_or_else(|error| error.to_string())
+    ask("read_trace", conversation, call, policy).unwrap_or_else(|error| error.to_string())
 }
 
 /// Reads one record as a model would, following each page's last line. Returns its text and the pages.

@@ -1,11 +1,11 @@
 use foldback_llm::schema::{Conversation, MsgId, RecordId, ToolCall, ToolResult};
-use foldback_llm::{Estimate, Policy, TokenCounter, read_trace, search_trace};
+use foldback_llm::{Estimate, Policy, TokenCounter};
 use serde_json::{Value, json};
 
 use crate::fixtures::*;
 
 fn call(conversation: &Conversation, call: &Value) -> String {
-    search_trace(conversation, arguments(call), &Policy::budget(8_000))
+    ask("search_trace", conversation, call, &Policy::budget(8_000))
         .unwrap_or_else(|it| it.to_string())
 }
 
@@ -69,7 +69,7 @@ fn a_fact_among_common_words_in_a_huge_result_is_found_where_read_trace_finds_it
     let (heading, quote) = hit.expect(&found).split_once('\n').unwrap();
     let offset = heading.split_once("offset=").unwrap().1.split_once(':').unwrap().0;
     let read = json!({ "msg_id": 1, "record": 2, "offset": offset });
-    let page = read_trace(&conversation, arguments(&read), &Policy::default()).unwrap();
+    let page = ask("read_trace", &conversation, &read, &Policy::default()).unwrap();
     assert!(page.split_once('\n').unwrap().1.starts_with(quote));
 }
 
@@ -147,9 +147,8 @@ fn what_the_prompt_still_shows_is_quoted_only_if_nothing_folded_matches_as_well(
     let policy = Policy::budget(4_000);
     let mut conversation = long_run(25, &policy);
     advance(&mut conversation, &policy);
-    let search = |query| {
-        search_trace(&conversation, arguments(&json!({ "query": query })), &policy).unwrap()
-    };
+    let search =
+        |query| ask("search_trace", &conversation, &json!({ "query": query }), &policy).unwrap();
     assert!(
         search("src/file_").contains("file_15.rs") && !search("src/file_").contains("file_25.rs")
     );

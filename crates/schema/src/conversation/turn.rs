@@ -144,7 +144,6 @@ impl Conversation {
     }
 
     /// Records the span's queued notes, unless it still has an open call.
-    #[doc(hidden)]
     pub fn record_queued(
         &mut self,
         span_id: SpanId,

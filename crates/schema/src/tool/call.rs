@@ -33,18 +33,11 @@ impl ToolCall {
         self
     }
 
-    /// Attaches what the provider wants back with the call.
+    /// Sets what the provider wants back with the call.
     #[must_use]
-    pub fn with_opaque(mut self, opaque: Opaque) -> Self {
-        self.opaque = Some(Box::new(opaque));
+    pub fn with_opaque(mut self, opaque: impl Into<Option<Opaque>>) -> Self {
+        self.opaque = opaque.into().map(Box::new);
         self
-    }
-
-    /// Removes what the provider wants back with the call, for a copy that lacks its reasoning.
-    #[doc(hidden)]
-    #[must_use]
-    pub fn without_opaque(self) -> Self {
-        Self { opaque: None, ..self }
     }
 
     /// Marks it as cut off by the reply's length limit, so that it is never run.

@@ -33,8 +33,7 @@ impl ToolSpec {
         }
     }
 
-    /// The definition of `expand_context`, which `foldback-drive` and `foldback-llm` both offer.
-    #[doc(hidden)]
+    /// The definition of `expand_context`, which a chain offers under any policy.
     pub fn expand_context() -> Self {
         let properties = json!({
             "op": { "type": "string", "enum": ["head", "tail"] },

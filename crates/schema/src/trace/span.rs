@@ -234,10 +234,10 @@ impl Span {
         self.pending.iter().find(|(id, _)| id == call_id).map(|&(_, reason)| reason)
     }
 
-    /// Holds a note until the open calls have their results.
-    #[doc(hidden)]
-    pub fn queue_note(&mut self, note: Note) {
-        self.queued.push(note);
+    /// The notes that wait for the open calls' results, since nothing may come between those. They are
+    /// [recorded](crate::Conversation::record_queued) after the step, or when the span ends.
+    pub fn queued_notes_mut(&mut self) -> &mut Vec<Note> {
+        &mut self.queued
     }
 
     /// Updates the call ids that it holds, after those calls were given new ones.

@@ -19,19 +19,19 @@ const PER_LINE_AWAY: usize = 2;
 const MOST_FOR_DISTANCE: usize = 40;
 
 /// A test runner's or a compiler's summary.
-static VERDICT_LINE: LazyLock<Option<Regex>> = pattern!(
+static VERDICT_LINE: LazyLock<Regex> = pattern!(
     r"(?-u)^(Ran \d+ test|OK\b|FAILED \(|test result:|Tests?: +\d)|\b\d+ (passed|failed|passing|failing|errors?)\b",
     r"测试(通过|失败)",
 );
-static ERROR_LINE: LazyLock<Option<Regex>> = pattern!(
+static ERROR_LINE: LazyLock<Regex> = pattern!(
     r"(?-u)^(E +)?[\w.]*(Error|Exception|Exist)(: |$)|^((?i:error|fatal|panic)|FAIL|FAILED)\b|: error\b|\w(Error|Exception): |panicked at|command not found|No such file|No module named|Permission denied",
     r"^(错误|失败|异常)",
 );
-static EXIT_CODE: LazyLock<Option<Regex>> = pattern!(
+static EXIT_CODE: LazyLock<Regex> = pattern!(
     r"(?i-u)^[[:punct:] ]*(?:process )?(?:exit(?:ed with)?|return) ?_?(?:code|status)[[:punct:] ]{1,3}(\d+)"
 );
 /// A frame of a stack trace, a bare tag, or a warning.
-static NOISE: LazyLock<Option<Regex>> =
+static NOISE: LazyLock<Regex> =
     pattern!(r#"^(File "|at \S+ ?\(|Traceback )|^(</?[a-z_]+>|\[[A-Z]+\])$|^WARNING|Warning[:(]"#);
 
 /// What a line is, from the least telling to the most.
@@ -120,11 +120,11 @@ fn read<'t>(
         // opens with "error:" is from a log, though.
         let is_logged = line.get(..6).is_some_and(|start| start.eq_ignore_ascii_case("error:"));
         let may_report = effect != Effect::Look || is_at_start || is_logged;
-        let role = if may_report && text::matches(&VERDICT_LINE, line) {
+        let role = if may_report && VERDICT_LINE.is_match(line) {
             Role::Verdict
-        } else if may_report && text::matches(&ERROR_LINE, line) && !line.ends_with(':') {
+        } else if may_report && ERROR_LINE.is_match(line) && !line.ends_with(':') {
             Role::Error
-        } else if may_report && text::matches(&NOISE, line) {
+        } else if may_report && NOISE.is_match(line) {
             continue;
         } else if is_noticed(line) {
             Role::Noticed

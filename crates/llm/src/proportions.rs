@@ -5,10 +5,10 @@
 
 /// A part of a number of tokens.
 #[derive(Clone, Copy)]
-pub(super) struct Percent(usize);
+pub(crate) struct Percent(usize);
 
 impl Percent {
-    pub(super) fn of(self, tokens: usize) -> usize {
+    pub(crate) fn of(self, tokens: usize) -> usize {
         (tokens as u128 * self.0 as u128 / 100) as usize
     }
 }
@@ -16,15 +16,15 @@ impl Percent {
 // Parts of the room.
 
 /// The most that one record takes before it is clipped.
-pub(super) const RECORD: Percent = Percent(33);
+pub(crate) const RECORD: Percent = Percent(33);
 /// What the newest step is clipped to when it is larger than the room. The rest is left for a digest.
-pub(super) const SQUEEZED_STEP: Percent = Percent(87);
+pub(crate) const SQUEEZED_STEP: Percent = Percent(87);
 /// The most that the newest step's reasoning takes. Past this, the reasoning is left out.
-pub(super) const REASONING: Percent = Percent(75);
+pub(crate) const REASONING: Percent = Percent(75);
 /// The most that the model's notes take.
 const NOTES: Percent = Percent(25);
 /// What the model is asked to keep its notes within. It is less, since models overshoot.
-pub(super) const NOTES_ASKED: Percent = Percent(10);
+pub(crate) const NOTES_ASKED: Percent = Percent(10);
 /// The most that earlier user messages take. They may hold standing instructions.
 const INSTRUCTIONS: Percent = Percent(33);
 /// The most that the digest takes.
@@ -35,23 +35,30 @@ const LONG_DIGEST_BASE: usize = 1_200;
 const LONG_DIGEST: Percent = Percent(8);
 /// What the newest step and the whole steps before it take together.
 const RECENT: Percent = Percent(15);
-/// The bounds of the [reminder](super::reminder)'s margin.
-pub(super) const LEAST_MARGIN: Percent = Percent(20);
-pub(super) const MOST_MARGIN: Percent = Percent(40);
+/// The bounds of the reminder's margin.
+pub(crate) const LEAST_MARGIN: Percent = Percent(20);
+pub(crate) const MOST_MARGIN: Percent = Percent(40);
 
 // Parts of the budget less the preamble.
 
 /// The essentials are clipped once they take more than this, which leaves too little for a step.
-pub(super) const LARGE_ESSENTIALS: Percent = Percent(87);
+pub(crate) const LARGE_ESSENTIALS: Percent = Percent(87);
 /// What they are then clipped to. It is well below that, so that several steps fit before the next fold.
-pub(super) const CLIPPED_ESSENTIALS: Percent = Percent(66);
+pub(crate) const CLIPPED_ESSENTIALS: Percent = Percent(66);
 /// The margin for the first reminder, before any fold has measured the steps.
-pub(super) const FIRST_MARGIN: Percent = Percent(25);
+pub(crate) const FIRST_MARGIN: Percent = Percent(25);
 
-// Other proportions.
+// Other proportions and sizes.
 
+/// With less than this beside the preamble, a model could not work from clips. That is a mistake in
+/// the settings, which an error reports.
+pub(crate) const LEAST_FOR_CLIPPING: usize = 512;
+/// The size of a page when there is no budget, and the most that it is under a large one.
+pub(crate) const LARGEST_PAGE: usize = 4_000;
+/// A smaller page would be all heading.
+const SMALLEST_PAGE: usize = 96;
 /// The reminder's margin, in steps of the usual size.
-pub(super) const MARGIN_IN_STEPS: usize = 3;
+pub(crate) const MARGIN_IN_STEPS: usize = 3;
 /// The fold state stores this many times the tokens of a digest, for later folds to choose from.
 const DIGESTS_STORED: usize = 2;
 /// Of what a fold fills again, the most that earlier user messages take.
@@ -62,20 +69,20 @@ const REFILL: Percent = Percent(75);
 const PAGE: Percent = Percent(20);
 
 /// How many tokens a fold spends on each thing that it need not keep.
-pub(super) struct Allowance {
+pub(crate) struct Allowance {
     /// For user messages and steering before the cut, with their markers.
-    pub(super) instructions: usize,
-    pub(super) digest: usize,
+    pub(crate) instructions: usize,
+    pub(crate) digest: usize,
     /// For the excerpts that the state stores. It does not shrink when one large step crowds out the
     /// digest, so the next fold can show those excerpts again.
-    pub(super) stored_digest: usize,
+    pub(crate) stored_digest: usize,
     /// For whole steps before the newest.
-    pub(super) recent: usize,
+    pub(crate) recent: usize,
 }
 
 impl Allowance {
     /// Shares out `room`, of which the newest step and the model's notes have taken their part.
-    pub(super) fn new(room: usize, newest: usize, notes: usize) -> Self {
+    pub(crate) fn new(room: usize, newest: usize, notes: usize) -> Self {
         let refill = REFILL.of(room.saturating_sub(newest + notes));
         let instructions = INSTRUCTIONS.of(room).min(INSTRUCTIONS_OF_REFILL.of(refill));
         let usual_digest = DIGEST.of(room).min(LONG_DIGEST_BASE + LONG_DIGEST.of(room));
@@ -90,7 +97,7 @@ pub(crate) fn notes_limit(room: usize) -> usize {
     NOTES.of(room)
 }
 
-/// The most tokens that a page of a recall tool takes.
+/// The most tokens that a page of a recall tool takes. It is small enough never to be clipped.
 pub(crate) fn page_limit(budget: usize, room: Option<usize>) -> usize {
-    PAGE.of(budget).min(RECORD.of(room.unwrap_or(budget)))
+    PAGE.of(budget).min(RECORD.of(room.unwrap_or(budget))).clamp(SMALLEST_PAGE, LARGEST_PAGE)
 }

@@ -3,7 +3,6 @@
 mod blocking;
 mod call;
 mod drive;
-mod expand_context;
 #[cfg(feature = "files")]
 mod files;
 mod json_schema;
@@ -14,7 +13,6 @@ pub use async_trait::async_trait;
 pub use blocking::block_on;
 pub use call::{CallGate, CallOutcome, CallScope, ToolContext, ToolContextBuilder, Values};
 pub use drive::Drive;
-pub use expand_context::expand_context;
 #[cfg(feature = "files")]
 pub use files::file_tools;
 pub use foldback_neural as neural;

@@ -40,7 +40,7 @@ async fn plain_chat_folds_from_the_first_overflow_on_and_can_recall() {
     });
     let (chain, mut conversation) = (chain(&model).build().unwrap(), Conversation::new());
     for day in 0..60 {
-        let input = format!("{} day{day}x", "it rained ".repeat(80));
+        let input = format!("{}day{day}x", "it rained ".repeat(80));
         chat(&chain, &mut conversation, input, RunOptions::new().pin("rule", "Be brief.")).await;
         assert_eq!(last_prompt(&model).concat().matches("Be brief.").count(), 1);
     }

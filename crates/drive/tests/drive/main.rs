@@ -3,7 +3,6 @@
 
 mod blocking;
 mod context;
-mod expand_context;
 mod failures;
 #[cfg(feature = "files")]
 mod files;

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
-use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
+use encoding_rs_io::DecodeReaderBytes;
 
 use super::folder::Refusal;
 
@@ -12,7 +12,8 @@ use super::folder::Refusal;
 pub(super) const MAX_LINE_BYTES: u64 = 64 << 20;
 
 /// The lines of a text file, without their ends. It is UTF-8, unless a byte order mark says UTF-16.
-pub(super) struct Lines(BufReader<DecodeReaderBytes<File, Vec<u8>>>);
+/// Bytes that are neither become U+FFFD.
+pub(super) struct Lines(BufReader<Box<dyn Read>>);
 
 impl Lines {
     /// Opens the file at `real`, which the model calls `name`.
@@ -27,15 +28,13 @@ impl Lines {
             return Err(Refusal::Special(name.into()));
         }
         let file = File::open(real).map_err(unreadable)?;
-        let decoded = DecodeReaderBytesBuilder::new()
-            .encoding(Some(encoding_rs::UTF_8))
-            .bom_override(true)
-            .build(file);
-        let mut reader = BufReader::new(decoded);
-        if reader.fill_buf().map_err(unreadable)?.contains(&0) {
+        let mut decoded = DecodeReaderBytes::new(file);
+        let mut start = Vec::new();
+        decoded.by_ref().take(8 << 10).read_to_end(&mut start).map_err(unreadable)?;
+        if start.contains(&0) {
             return Err(Refusal::Binary(name.into()));
         }
-        Ok(Self(reader))
+        Ok(Self(BufReader::new(Box::new(io::Cursor::new(start).chain(decoded)))))
     }
 
     /// Passes over up to `count` lines, and returns how many there were.

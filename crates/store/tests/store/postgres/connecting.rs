@@ -21,7 +21,7 @@ async fn workers_that_start_together_migrate_once() {
             store.unwrap();
         }
         let versions = format!("SELECT array_agg(version) FROM s{round}.foldback_format");
-        assert_eq!(admin.query_one(&versions, &[]).await.unwrap().get::<_, Vec<i32>>(0), [1, 2]);
+        assert_eq!(admin.query_one(&versions, &[]).await.unwrap().get::<_, Vec<i32>>(0), [1, 2, 3]);
     }
 }
 

@@ -1,4 +1,4 @@
-//! `foldback replay`: a log or a transcript through the real chain, beside simpler policies.
+//! `foldback replay`: the prompts that a chain would send for a log, beside simpler policies.
 
 mod folder;
 mod method;
@@ -8,11 +8,11 @@ mod report;
 mod source;
 mod table;
 
-use std::io;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
-use foldback::llm::{Policy, Prompt};
+use foldback::llm::Policy;
 use foldback::provider::Encoder;
 use foldback::replay::{CostModel, Recording, Replay};
 use indicatif::{ProgressBar, ProgressFinish};
@@ -80,41 +80,30 @@ pub(crate) async fn run(
         ));
     }
 
-    let requests = args.requests.as_deref().map(OutFile::create).transpose()?;
-    let replay = play(&recording, &plan.policy, requests, encoder).await;
+    let progress = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
+    progress.enable_steady_tick(Duration::from_millis(100));
+    let replay = Replay::play(&recording, &plan.policy).await;
     let replay = replay.with_context(|| source.to_string())?;
+    if let Some(out) = &args.requests {
+        let mut file = OutFile::create(out)?;
+        for prompt in replay.prompts() {
+            let mut line = encoder.encode(&prompt);
+            line.push(b'\n');
+            file.write(&line)?;
+        }
+    }
     let costs = CostModel::new(&replay, args.prices.for_recording(&recording, choice.notes));
     if let Some(out) = &args.html {
         Page::of_recording(&source.title(), &recording, &replay, &costs, plan.allowance)
             .write(out)?;
     }
     let report = Report::new(source.to_string(), &recording, &replay, &costs, &plan).await;
+    drop(progress);
     let text = match args.json {
         true => terminal::json(&report)? + "\n",
         false => table::of_report(&report, Palette::stdout()),
     };
     Ok(terminal::print(&text)?)
-}
-
-async fn play(
-    recording: &Recording,
-    policy: &Policy,
-    mut requests: Option<OutFile>,
-    encoder: Encoder,
-) -> Result<Replay> {
-    if requests.is_none() && policy.token_budget().is_none() {
-        return Ok(Replay::play(recording, policy).await?);
-    }
-    let calls = recording.replies().count() as u64;
-    let progress = ProgressBar::new(calls).with_finish(ProgressFinish::AndClear);
-    let on_prompt = move |prompt: &Prompt| {
-        progress.inc(1);
-        let Some(file) = &mut requests else { return Ok(()) };
-        let mut line = encoder.encode(prompt);
-        line.push(b'\n');
-        file.write(&line).map_err(|error| io::Error::other(format!("{error:#}")))
-    };
-    Ok(Replay::play_with(recording, policy, on_prompt).await?)
 }
 
 /// The policies for one recording.

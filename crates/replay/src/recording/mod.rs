@@ -108,8 +108,13 @@ impl Recording {
         self.write(|step| AssistantMessage::clone(&step.reply))
     }
 
+    /// The conversation as a replay sends and counts it.
+    pub(crate) fn as_sent(&self) -> Result<Conversation, TraceError> {
+        self.write(RecordedStep::sent_reply)
+    }
+
     /// Writes it as a conversation, with the replies that `reply_of` makes of its steps.
-    pub(crate) fn write(
+    fn write(
         &self,
         reply_of: impl Fn(&RecordedStep) -> AssistantMessage,
     ) -> Result<Conversation, TraceError> {
@@ -143,7 +148,7 @@ impl Recording {
     }
 
     /// A conversation that has only the system prompt.
-    pub(crate) fn empty_conversation(&self) -> Conversation {
+    fn empty_conversation(&self) -> Conversation {
         let mut conversation = Conversation::new();
         if let Some(system) = &self.system {
             conversation.set_system(system);

@@ -1,22 +1,28 @@
 //! The prompt of each model call of a conversation, under one policy.
+//!
+//! A chain's prompt is a pure function of its conversation so far. So a replay writes the
+//! conversation again, record by record ([`rebuild`]), and asks that same function for the prompt
+//! before each reply ([`prompts`]). Each prompt is kept as a change to the one before ([`meter`]).
 
 mod history;
 mod meter;
-mod player;
+mod prompts;
 mod rebuild;
 
-use std::io;
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use foldback_chain::drive::Drive;
 use foldback_chain::{ChainBuilder, RunOptions, Turn};
-use foldback_llm::{O200k, Policy, Prompt};
+use foldback_llm::{O200k, Policy, Prompt, PromptItem};
 
-use crate::recording::{Logged, RecordedStep};
+use crate::recording::Logged;
 use crate::schema::{Conversation, ToolResult, ToolSpec};
 use crate::{Recording, ReplayError};
 pub use history::Entry;
 pub use meter::{Call, Size};
+
+type Failure = Box<dyn std::error::Error + Send + Sync>;
 
 /// A conversation, with the prompt that a policy gives each of its model calls.
 ///
@@ -35,38 +41,15 @@ pub struct Replay {
 }
 
 impl Replay {
-    /// Runs a chain on `recording`, which gives the model's replies and the tools' results.
-    ///
-    /// A classic policy's prompts grow without limit, so building each one whole takes quadratic
-    /// time. For such a policy, this works out the same prompts as [`rebuild`](Self::rebuild) does.
+    /// Builds the prompts that a chain would send if `recording` were its model and its tools.
     ///
     /// # Errors
     ///
     /// If a prompt cannot be built within the budget.
     pub async fn play(recording: &Recording, policy: &Policy) -> Result<Self, ReplayError> {
-        if policy.token_budget().is_some() {
-            return Self::play_with(recording, policy, |_| Ok(())).await;
-        }
-        let conversation = recording.write(RecordedStep::sent_reply);
-        let conversation = conversation.map_err(|error| ReplayError::after(0, error))?;
-        Ok(Self::rebuild(&conversation, &recording.tools, policy).await?.with_log_of(recording))
-    }
-
-    /// Runs a chain on `recording` under any policy, and shows `on_prompt` each prompt that it sends.
-    ///
-    /// # Errors
-    ///
-    /// If a prompt cannot be built within the budget, or `on_prompt` fails.
-    pub async fn play_with(
-        recording: &Recording,
-        policy: &Policy,
-        on_prompt: impl FnMut(&Prompt) -> io::Result<()> + Send + 'static,
-    ) -> Result<Self, ReplayError> {
-        let policy = policy.clone().with_counter(O200k);
-        let preamble = preamble(&recording.empty_conversation(), &recording.tools, &policy).await?;
-        let (conversation, calls) = player::play(recording, &policy, Box::new(on_prompt)).await?;
-        let replay = Self::new(policy, conversation, &recording.tools, preamble, calls);
-        Ok(replay.with_log_of(recording))
+        let sent = recording.as_sent().map_err(|error| ReplayError::after(0, error))?;
+        let replay = Self::rebuild(&sent, &recording.tools, policy).await?;
+        Ok(Self { logged: recording.steps().map(|step| step.logged).collect(), ..replay })
     }
 
     /// Builds the prompts of a stored conversation again, those of its sub-chains included. `tools`
@@ -80,14 +63,17 @@ impl Replay {
         tools: &[Arc<ToolSpec>],
         policy: &Policy,
     ) -> Result<Self, ReplayError> {
-        let policy = policy.clone().with_counter(O200k);
         let mut empty = Conversation::new();
         if let Some(system) = stored.system() {
             empty.set_system(system);
         }
-        let preamble = preamble(&empty, tools, &policy).await?;
-        let (copy, calls) = rebuild::calls_of(stored, empty, &preamble, &policy)?;
-        Ok(Self::new(policy, copy, tools, preamble, calls))
+        let preamble = preamble(&empty, tools, policy).await;
+        let preamble = preamble.map_err(|error| ReplayError::after(0, error))?;
+        let policy = beside(tools, policy).with_counter(O200k);
+        let (conversation, calls) = rebuild::calls_of(stored, empty, &preamble, &policy)?;
+        let entries = history::entries(&conversation, &policy);
+        let (declared, logged) = (tools.to_vec(), Vec::new());
+        Ok(Self { policy, conversation, declared, logged, preamble, calls, entries })
     }
 
     /// The policy, with the counter that was used.
@@ -121,19 +107,18 @@ impl Replay {
         self.policy.request_limit(self.policy.count_preamble(&self.preamble))
     }
 
-    fn new(
-        policy: Policy,
-        conversation: Conversation,
-        declared: &[Arc<ToolSpec>],
-        preamble: Prompt,
-        calls: Vec<Call>,
-    ) -> Self {
-        let (entries, declared) = (history::entries(&conversation, &policy), declared.to_vec());
-        Self { policy, conversation, declared, logged: Vec::new(), preamble, calls, entries }
-    }
-
-    fn with_log_of(self, recording: &Recording) -> Self {
-        Self { logged: recording.steps().map(|step| step.logged).collect(), ..self }
+    /// The whole prompt of each call, in order.
+    pub fn prompts(&self) -> impl Iterator<Item = Prompt> {
+        let (system, tools) = (self.preamble.system().map(Arc::from), self.preamble.tools());
+        // The items of each chain's latest prompt, by the index of its call.
+        let mut latest = HashMap::<usize, Vec<PromptItem>>::new();
+        self.calls.iter().enumerate().map(move |(index, call)| {
+            let mut items = call.previous.and_then(|call| latest.remove(&call)).unwrap_or_default();
+            items.truncate(call.kept);
+            items.extend_from_slice(&call.added);
+            latest.insert(index, items.clone());
+            Prompt::new(system.clone(), tools.to_vec(), items)
+        })
     }
 }
 
@@ -142,17 +127,29 @@ async fn preamble(
     empty: &Conversation,
     declared: &[Arc<ToolSpec>],
     policy: &Policy,
-) -> Result<Prompt, ReplayError> {
-    let drive = Drive::answering(owned(declared), |call| {
-        std::future::ready(ToolResult::not_started(&call))
-    });
-    let chain = ChainBuilder::default().drive(drive).policy(policy.clone()).build();
-    let chain = chain.map_err(|error| ReplayError::after(0, error))?;
-    let prompt = chain.next_prompt(&Turn::new(empty.clone(), ""), RunOptions::new()).await;
-    let prompt = prompt.map_err(|error| ReplayError::after(0, error))?.unwrap_or_default();
+) -> Result<Prompt, Failure> {
+    let declared = declared.iter().map(|tool| ToolSpec::clone(tool)).collect();
+    let drive =
+        Drive::answering(declared, |call| std::future::ready(ToolResult::not_started(&call)));
+    let policy = policy.clone().with_counter(O200k);
+    let chain = ChainBuilder::default().drive(drive).policy(policy).build()?;
+    let prompt = chain.next_prompt(&Turn::new(empty.clone(), ""), RunOptions::new()).await?;
+    let prompt = prompt.unwrap_or_default();
     Ok(Prompt::new(prompt.system().map(Arc::from), prompt.tools().to_vec(), Vec::new()))
 }
 
-fn owned(tools: &[Arc<ToolSpec>]) -> Vec<ToolSpec> {
-    tools.iter().map(|tool| ToolSpec::clone(tool)).collect()
+/// `policy`, without any recall tool whose name one of the agent's own tools has taken.
+fn beside(declared: &[Arc<ToolSpec>], policy: &Policy) -> Policy {
+    let mut policy = policy.clone();
+    for name in [
+        ToolSpec::SEARCH_TRACE,
+        ToolSpec::READ_TRACE,
+        ToolSpec::EXPAND_CONTEXT,
+        ToolSpec::KEEP_NOTES,
+    ] {
+        if declared.iter().any(|tool| tool.name() == name && **tool != ToolSpec::expand_context()) {
+            policy = policy.without_tool(name);
+        }
+    }
+    policy
 }

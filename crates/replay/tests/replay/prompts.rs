@@ -1,23 +1,74 @@
-//! The prompts that are worked out without a chain are those that a chain sends.
+//! A replay's prompts are those that a chain sends.
 
-use foldback_replay::llm::{Policy, PromptItem};
+use std::collections::HashMap;
+
+use foldback_chain::drive::Drive;
+use foldback_chain::testing::ScriptedLlm;
+use foldback_chain::{CancellationToken, Chain, RunOptions, Turn};
+use foldback_replay::llm::{O200k, Policy, Prompt, PromptItem};
+use foldback_replay::provider::{Encoder, Protocol, Transcript};
 use foldback_replay::schema::{
-    AssistantMessage, ChainState, Conversation, Note, NoteKind, Place, Span, Timestamp, ToolCall,
-    ToolResult,
+    AssistantMessage, ChainState, Content, Conversation, Note, NoteKind, Place, Record, Span,
+    Timestamp, ToolCall, ToolResult, ToolSpec,
 };
-use foldback_replay::{Call, Replay};
-use serde_json::json;
+use foldback_replay::{Call, Recording, Replay};
+use serde_json::{Value, json};
 
 use crate::fixtures::{chat, read};
 
-async fn assert_same_as_the_chain(messages: &[serde_json::Value], policy: &Policy) -> Vec<Call> {
-    let played = Replay::play_with(&read(json!(messages)), policy, |_| Ok(())).await.unwrap();
-    let rebuilt = Replay::rebuild(played.conversation(), &[], policy).await.unwrap();
-    for (number, (rebuilt, played)) in rebuilt.calls().iter().zip(played.calls()).enumerate() {
-        assert_eq!(rebuilt, played, "call {number}");
+/// Runs a chain for each turn, with the transcript in the place of the model and the tools.
+async fn sent_by_a_chain(transcript: &Transcript, policy: &Policy) -> Vec<Prompt> {
+    let recorded = Recording::from(transcript).to_conversation().unwrap();
+    let tools: Vec<_> = transcript.tools().iter().map(|tool| ToolSpec::clone(tool)).collect();
+    let (mut conversation, mut sent) = (Conversation::new(), Vec::new());
+    conversation.set_system(recorded.system().unwrap());
+    for user in recorded.users() {
+        let log = user.intermediate_trace().log();
+        let mut llm = ScriptedLlm::new();
+        for reply in log.iter().filter_map(Record::as_assistant) {
+            llm = llm.replies(AssistantMessage::clone(reply));
+        }
+        let results = log.iter().filter_map(Record::as_result);
+        let results: HashMap<_, _> =
+            results.map(|result| (result.call_id().clone(), ToolResult::clone(result))).collect();
+        // A turn that has no answer stops at its last result.
+        let last = log.last().and_then(Record::as_result).map(|result| result.call_id().clone());
+        let stop = CancellationToken::new();
+        let options = RunOptions::new().stop_on(stop.clone());
+        let drive = Drive::answering(tools.clone(), move |call| {
+            if Some(call.id()) == last.as_ref() {
+                stop.cancel();
+            }
+            std::future::ready(results[call.id()].clone())
+        });
+        let chain = Chain::builder(llm.clone()).drive(drive).max_steps(u32::MAX);
+        let chain = chain.policy(policy.clone().with_counter(O200k)).build().unwrap();
+        let turn = Turn::new(conversation, Content::clone(user.content()));
+        if !log.is_empty() {
+            chain.run_with(&turn, options).await.unwrap();
+        }
+        conversation = turn.close().await.unwrap();
+        sent.extend(llm.requests());
     }
-    assert_eq!(rebuilt.calls().len(), played.calls().len());
-    played.calls().to_vec()
+    sent
+}
+
+async fn assert_same_as_the_chain(transcript: Value, policy: &Policy) -> Vec<Call> {
+    let transcript = Transcript::from_slice(transcript.to_string().as_bytes()).unwrap();
+    let sent = sent_by_a_chain(&transcript, policy).await;
+    let replay = Replay::play(&Recording::from(&transcript), policy).await.unwrap();
+    assert_eq!(replay.calls().len(), sent.len());
+    for ((replayed, call), sent) in replay.prompts().zip(replay.calls()).zip(&sent) {
+        assert_eq!((replayed.system(), replayed.tools()), (sent.system(), sent.tools()));
+        // The items are compared as they are sent, without the usage that a model adds to a reply.
+        let encoder = Encoder::new(Protocol::Anthropic, "model");
+        assert_eq!(
+            String::from_utf8(encoder.encode(&replayed)),
+            String::from_utf8(encoder.encode(sent))
+        );
+        assert_eq!(call.size.tokens, replay.policy().count(sent));
+    }
+    replay.calls().to_vec()
 }
 
 #[tokio::test]
@@ -28,25 +79,31 @@ async fn under_the_classic_rules_with_any_last_n() {
     messages.retain(|message| message["content"] != "Answer 6");
     messages.push(json!({ "role": "assistant", "content": "One more thing." }));
     for last_n in 0..4 {
-        let policy = Policy::default().with_last_n(last_n);
-        let calls = assert_same_as_the_chain(&messages, &policy).await;
-        let quick = Replay::play(&read(json!(messages)), &policy).await.unwrap();
-        let sizes = |calls: &[Call]| Vec::from_iter(calls.iter().map(|call| call.size));
-        assert_eq!(sizes(quick.calls()), sizes(&calls));
+        assert_same_as_the_chain(json!(messages), &Policy::default().with_last_n(last_n)).await;
     }
 }
 
 #[tokio::test]
 async fn under_a_budget() {
-    let calls = assert_same_as_the_chain(&chat(&[40, 0, 50], 90), &Policy::budget(4_000)).await;
+    let calls =
+        assert_same_as_the_chain(json!(chat(&[40, 0, 50], 90)), &Policy::budget(4_000)).await;
     assert!(calls.iter().filter(|call| call.folded).count() > 1);
 }
 
 #[tokio::test]
-async fn under_a_budget_with_prompts_too_long_to_build_each_time() {
-    let policy = Policy::budget(5_000).with_notes(false);
-    let calls = assert_same_as_the_chain(&chat(&[200, 0, 250], 1), &policy).await;
-    assert!(calls.iter().any(|call| call.folded) && calls.iter().any(|call| call.kept > 400));
+async fn under_a_budget_that_holds_hundreds_of_steps() {
+    let calls =
+        assert_same_as_the_chain(json!(chat(&[200, 0, 250], 1)), &Policy::budget(7_000)).await;
+    let is_reminded = |call: &Call| matches!(call.added.last(), Some(PromptItem::Note(_)));
+    assert!(calls.iter().any(|call| call.kept > 256 && is_reminded(call)));
+}
+
+#[tokio::test]
+async fn with_a_tool_that_has_the_name_of_a_recall_tool() {
+    let tools = json!([{ "name": "read_trace" }, { "name": "keep_notes" }]);
+    let transcript = json!({ "tools": tools, "messages": chat(&[50], 90) });
+    let calls = assert_same_as_the_chain(transcript, &Policy::budget(4_000)).await;
+    assert!(calls.iter().any(|call| call.folded));
 }
 
 #[tokio::test]

@@ -1,22 +1,18 @@
 //! Writes a stored conversation again, record by record, and takes the prompt before each reply.
 
-mod prompts;
-
 use std::collections::{HashMap, HashSet};
-use std::error::Error;
 use std::sync::Arc;
 
 use foldback_llm::{Policy, Prompt, PromptItem};
 
+use super::Failure;
 use super::history::item_of;
 use super::meter::Call;
+use super::prompts::Prompts;
 use crate::ReplayError;
 use crate::schema::{
     Content, Conversation, IntermediateTrace, Message, Place, RecordId, Span, SpanId, UserMessage,
 };
-use prompts::Prompts;
-
-type Failure = Box<dyn Error + Send + Sync>;
 
 /// Fills `copy` with the messages of `stored`, and returns it with a call for each of its replies.
 pub(super) fn calls_of(

@@ -1,23 +1,17 @@
 //! One chain's prompts, in time linear in the conversation.
 //!
-//! Building a prompt costs as much as it shows, so building every one is quadratic. But between
-//! folds and changes of view, each prompt is the one before with the new records at its end. So
-//! `construct_prompt_context` is asked only where something else can happen, and under the classic
-//! rules only for the part that can still change. What a prompt shows is never decided here.
+//! Building a prompt costs as much as it shows. A budget bounds that, so under one every prompt is
+//! built. Nothing bounds a classic prompt, but until a view changes, each is the one before with the
+//! new records at its end. So a classic prompt is built only where something else can happen, and
+//! only the part of it that can still change. What a prompt shows is never decided here.
 
 use std::sync::Arc;
 
 use foldback_llm::{Built, Policy, Prompt, PromptContext, PromptItem, construct_prompt_context};
 
 use super::Failure;
-use crate::replay::meter::{Call, Meter};
+use super::meter::{Call, Meter};
 use crate::schema::{Conversation, Message, MsgId, Place, SpanId, UserMessage, Visibility};
-
-/// Under a budget, a prompt of at most this many items is cheap, and is always built.
-const SHORT_PROMPT: usize = 256;
-/// A longer one is built again once it has grown by this part of the budget. That is less than any
-/// result that would be clipped, but the reminder to keep notes can come that much too late.
-const BUILDS_PER_BUDGET: usize = 64;
 
 pub(super) struct Prompts<'a> {
     policy: &'a Policy,
@@ -26,8 +20,8 @@ pub(super) struct Prompts<'a> {
     meter: Meter,
     /// The items that have been recorded since the latest prompt.
     added: Vec<PromptItem>,
-    /// How many more tokens may be appended without a build. `None` if the next prompt needs one.
-    slack: Option<usize>,
+    /// Whether the next prompt is the latest one with `added` at its end.
+    only_grows: bool,
     /// The oldest message whose place in a classic prompt can still change.
     since: MsgId,
     /// How many of the latest prompt's items come before that message.
@@ -42,32 +36,28 @@ impl<'a> Prompts<'a> {
             preamble_tokens: policy.count_preamble(preamble),
             meter: Meter::new(policy),
             added: Vec::new(),
-            slack: None,
+            only_grows: false,
             since: MsgId::new(1),
             settled: 0,
         }
     }
 
     pub(super) fn add(&mut self, item: PromptItem) {
-        let tokens = self.policy.count_item(&item);
-        let is_plain = !matches!(item, PromptItem::Note(_));
-        self.slack = self.slack.filter(|_| is_plain).and_then(|slack| slack.checked_sub(tokens));
+        if matches!(item, PromptItem::Note(_)) {
+            self.invalidate();
+        }
         self.added.push(item);
     }
 
     /// Has the next prompt built, since it may not extend the latest.
     pub(super) fn invalidate(&mut self) {
-        self.slack = None;
+        self.only_grows = false;
     }
 
     /// A turn that has ended is shown through its view from then on, unless there is nothing to view.
     pub(super) fn end_turn(&mut self, ended: &UserMessage) {
         let trace = ended.intermediate_trace();
-        let is_shown_as_it_ran = match self.policy.token_budget() {
-            Some(_) => trace.view().is_none() && trace.spans().len() <= 1,
-            None => trace.log().len() == usize::from(trace.promoted().is_some()),
-        };
-        if !is_shown_as_it_ran {
+        if trace.log().len() != usize::from(trace.promoted().is_some()) {
             self.invalidate();
         }
     }
@@ -80,17 +70,13 @@ impl<'a> Prompts<'a> {
         running: Option<SpanId>,
     ) -> Result<Call, Failure> {
         let added = std::mem::take(&mut self.added);
-        if self.slack.is_some() {
+        if self.only_grows {
             return Ok(self.meter.measure(index, self.preamble_tokens, self.meter.len(), &added));
         }
         let Built { prompt, fold, visibility, .. } = self.build(conversation, running)?;
         let call = self.meter.measure(index, self.preamble_tokens, self.settled, prompt.items());
-        if let Some(budget) = self.policy.token_budget() {
-            let is_steady = fold.is_none() && !matches!(prompt.items(), [.., PromptItem::Note(_)]);
-            let slack = visibility.room().map(|room| room.min(budget / BUILDS_PER_BUDGET));
-            self.slack = slack.filter(|_| is_steady && prompt.items().len() > SHORT_PROMPT);
-        } else {
-            self.slack = Some(usize::MAX);
+        if self.policy.token_budget().is_none() {
+            self.only_grows = true;
             if let Some(since) = oldest_unsettled(conversation, self.since, &visibility) {
                 self.since = since;
                 let rest = self.build(conversation, running)?.prompt;

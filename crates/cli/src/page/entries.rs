@@ -30,6 +30,8 @@ pub(super) struct Entry<'a> {
     note: Option<NoteKind>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     is_error: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    is_withheld: bool,
     /// The entry that this is a clipped copy of.
     #[serde(skip_serializing_if = "Option::is_none")]
     original: Option<usize>,
@@ -51,6 +53,7 @@ impl<'a> Entry<'a> {
             name: result.map(|result| result.name()),
             note: if let PromptItem::Note(note) = item { Some(note.kind()) } else { None },
             is_error: result.is_some_and(|result| result.is_error()),
+            is_withheld: stored.is_some_and(|entry| entry.is_withheld),
             ..Self::default()
         }
     }

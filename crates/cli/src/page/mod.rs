@@ -28,6 +28,7 @@ const SCRIPT: &str = concat!(
     include_str!("assets/address.js"),
     include_str!("assets/chart.js"),
     include_str!("assets/records.js"),
+    include_str!("assets/reading.js"),
     include_str!("assets/detail.js"),
     include_str!("assets/spans.js"),
     include_str!("assets/summary.js"),

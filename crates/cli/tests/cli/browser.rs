@@ -126,6 +126,11 @@ impl Browser {
         self.send("Input.dispatchKeyEvent", json!({ "type": "keyDown", "key": key }));
     }
 
+    pub(crate) fn press_with_alt(&mut self, key: &str) {
+        let event = json!({ "type": "keyDown", "key": key, "modifiers": 1 });
+        self.send("Input.dispatchKeyEvent", event);
+    }
+
     pub(crate) fn type_text(&mut self, text: &str) {
         self.send("Input.insertText", json!({ "text": text }));
     }

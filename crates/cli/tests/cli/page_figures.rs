@@ -1,5 +1,7 @@
 //! The viewer tells the truth about what each prompt held and cost.
 
+use foldback::schema::{Conversation, Place, ToolCall, ToolResult};
+use foldback::store::native;
 use serde_json::{Value, json};
 
 use crate::browser::Browser;
@@ -161,5 +163,51 @@ fn the_usage_that_a_log_recorded_is_shown_for_the_run_and_for_each_call() {
         Value::Bool(true)
     );
     assert!(browser.texts("#found")[0].ends_with("as the log's provider counts."));
+    browser.assert_quiet();
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn only_reasoning_stands_under_the_heading_of_reasoning() {
+    let reply = |thought: &str| {
+        let thinking = json!({ "type": "thinking", "thinking": thought, "signature": "s" });
+        json!({ "role": "assistant", "content": [thinking, { "type": "text", "text": "Yes." }] })
+    };
+    let messages = [said("user", "One?"), reply(""), said("user", "Two?"), reply("Hm.")];
+    let (mut browser, _recording) = open(&messages, "8000");
+    browser.navigate("location.hash = 'record=1.1'");
+    assert_eq!(browser.texts("#detail :is(h3, pre)"), ["Yes."]);
+    assert_eq!(browser.texts(".line.reply .text")[0].trim(), "Yes.");
+    browser.navigate("location.hash = 'record=3.1'");
+    assert_eq!(browser.texts("#detail :is(h3, pre)"), ["(reasoning)", "Hm.", "(text)", "Yes."]);
+    browser.assert_quiet();
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn what_a_provider_refused_is_not_shown_as_a_fold() {
+    let mut stored = Conversation::new();
+    let refused = stored.push_user("Refused.");
+    stored.set_withheld(Place::message(refused), true);
+    let asked = stored.push_user("Look.");
+    let look = ToolCall::new("a", "look", "{}");
+    let step = stored.push_reply(look.clone().into()).unwrap().number();
+    stored.push_result(ToolResult::new(&look, "Also refused.")).unwrap();
+    stored.push_reply("Seen.".into()).unwrap();
+    stored.set_withheld(Place::new(asked, step), true);
+    stored.push_user("And now?");
+    stored.push_reply("Fine.".into()).unwrap();
+    let mut export = Vec::new();
+    native::write(&stored, &mut export).unwrap();
+
+    let recording = Recording::of_bytes(export);
+    recording.output("import", &["chat.json", "-c", "t", "--store", "t.db"]);
+    recording.output("view", &["t", "--store", "t.db", "--out", "page.html"]);
+    let mut browser = Browser::open(&recording.path("page.html"));
+    assert_eq!(browser.texts("#detail-title"), ["Marker"]);
+    browser.click("[data-filter=all]", 0.5);
+    assert_eq!(browser.texts(".line.refused .place"), ["1", "2.1", "2.2"]);
+    assert_eq!(browser.texts("[data-filter=folded] span"), ["0"]);
+    assert_eq!(browser.eval("document.getElementById('next-fold').disabled"), true);
     browser.assert_quiet();
 }

@@ -112,6 +112,108 @@ fn on_a_narrow_screen_an_opened_record_is_in_view() {
     std::fs::write(picture, browser.screenshot("light")).unwrap();
 
     browser.click("#close-detail", 0.5);
-    assert_eq!(browser.eval(is_in_view), false);
+    assert_eq!(
+        browser.eval("getComputedStyle(document.getElementById('detail-card')).position"),
+        "static"
+    );
+    assert_eq!(browser.eval("document.activeElement.id"), "records");
+    browser.assert_quiet();
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn on_a_narrow_screen_the_sheet_leaves_the_search_box_and_the_selected_line_in_view() {
+    let (mut browser, _recording) = open(&turns(&[40]), "32000");
+    browser.resize(420);
+    let uncovered = "['#search', '.line[aria-selected=true]'].map(selector => { \
+        const node = document.querySelector(selector), { x, y, height } = node.getBoundingClientRect(); \
+        return node.contains(document.elementFromPoint(x + 20, y + height / 2)) }).join()";
+    browser.navigate("location.hash = 'record=1.60'");
+    assert_eq!(browser.eval(uncovered), "true,true");
+    browser.eval("records.focus()");
+    browser.press("End");
+    assert_eq!(browser.eval(uncovered), "true,true");
+    browser.press("Escape");
+    browser.eval("scrollTo(0, 0)");
+    browser.press("Enter");
+    assert_eq!(browser.eval(uncovered), "true,true");
+    browser.assert_quiet();
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn a_link_to_a_missing_record_says_so_and_opens_no_other() {
+    let (mut browser, _recording) = open(&turns(&[3]), "8000");
+    for (field, named) in [("record=9.99", "record 9.99"), ("item=999", "item 999")] {
+        browser.navigate(&format!("location.hash = '{field}'"));
+        assert_eq!(browser.texts("#detail"), [format!("This page has no {named}.")]);
+        assert_eq!(browser.texts(".line[aria-selected=true]"), [""; 0]);
+    }
+    browser.click(".line.result", 0.5);
+    assert!(browser.texts("#detail pre")[0].starts_with("finding_0_0 "));
+    browser.assert_quiet();
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn after_a_step_the_address_holds_the_record_on_the_screen() {
+    let (mut browser, _recording) = open(&turns(&[6]), "8000");
+    browser.navigate("location.hash = 'call=3'");
+    browser.click("#next-call", 0.5);
+    assert_eq!(browser.eval("location.hash"), "#call=4&list=shown&record=1.5");
+    browser.reload();
+    assert_eq!(view(&mut browser), "4,shown,,1.5");
+    // The reader did not pick it, so the next step still shows what is new.
+    browser.click("#next-call", 0.5);
+    assert_eq!(view(&mut browser), "5,shown,,1.7");
+    browser.assert_quiet();
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn the_shortcuts_of_the_browser_do_not_step_the_chart() {
+    let (mut browser, _recording) = open(&turns(&[6]), "8000");
+    browser.eval("chart.focus(); addEventListener('keydown', event => window.taken = event.defaultPrevented)");
+    browser.press_with_alt("ArrowLeft");
+    assert_eq!(browser.eval("[chart.ariaValueNow, taken].join()"), "7,false");
+    browser.press("ArrowLeft");
+    assert_eq!(browser.eval("[chart.ariaValueNow, taken].join()"), "6,true");
+    browser.assert_quiet();
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn a_search_takes_straight_and_curly_quotes_for_each_other() {
+    let messages = [said("user", "I'm \"here\""), said("assistant", "I’m “here”")];
+    let (mut browser, _recording) = open(&messages, "8000");
+    for words in ["I'm \"here\"", "I’m “here”"] {
+        browser.eval("search.focus(); search.select()");
+        browser.type_text(words);
+        assert_eq!(browser.texts(".line mark"), ["I'm", "\"here\"", "I’m", "“here”"]);
+    }
+    browser.assert_quiet();
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn switching_between_a_clip_and_its_whole_keeps_the_place() {
+    let long: String = (0..9_000).map(|number| format!("line {number}\n")).collect();
+    let messages = [said("user", "q"), calls(&["a"]), result("a", &long), said("assistant", "a")];
+    let (mut browser, _recording) = open(&messages, "8000");
+    let top_line = "(({ x, y }) => { \
+        const { offsetNode, offset } = document.caretPositionFromPoint(x + 16, y + 100); \
+        return offsetNode.data.slice(offset).split('\\n')[0] })(detail.getBoundingClientRect())";
+    browser.click(".line.clipped", 0.5);
+    for (share, start) in [(0.1, "line "), (0.9, "line 89")] {
+        browser.eval(&format!("detail.scrollTop = {share} * detail.scrollHeight"));
+        let line = browser.eval(top_line);
+        assert!(line.as_str().unwrap().starts_with(start), "{line}");
+        // To an excerpt of the whole, to all of it, and back to the clip.
+        for _ in 0..3 {
+            browser.click("#detail button", 0.5);
+            assert_eq!(browser.eval(top_line), line);
+        }
+        assert!(browser.texts("#detail button")[0].starts_with("This is a clip"));
+    }
     browser.assert_quiet();
 }

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use foldback_llm::{Policy, PromptItem};
 
-use crate::schema::{Conversation, Message, Place, RecordBody, SpanId};
+use crate::schema::{Conversation, Message, Place, RecordBody, SpanId, Step};
 
 /// A message or a record, whole. An answer that was promoted to a message stands once, as its record.
 #[derive(Clone, Debug)]
@@ -16,6 +16,8 @@ pub struct Entry {
     pub item: PromptItem,
     /// The size of that item.
     pub tokens: usize,
+    /// Whether a provider refused it, or the step that it is in. Later prompts leave it out.
+    pub is_withheld: bool,
 }
 
 impl Entry {
@@ -31,26 +33,31 @@ impl Entry {
 
 pub(super) fn entries(conversation: &Conversation, policy: &Policy) -> Vec<Entry> {
     let mut entries = Vec::new();
-    let mut push = |place, span_id, item| {
-        entries.push(Entry { place, span_id, tokens: policy.count_item(&item), item });
+    let mut push = |place, span_id, item, is_withheld| {
+        entries.push(Entry { place, span_id, tokens: policy.count_item(&item), item, is_withheld });
     };
     let mut promoted = false;
     for message in conversation.messages() {
         let place = Place::message(message.msg_id());
         if let Message::User(user) = message {
             if !user.content().is_empty() {
-                push(place, None, PromptItem::User(Arc::clone(user.content())));
+                let item = PromptItem::User(Arc::clone(user.content()));
+                push(place, None, item, user.is_withheld(place.record()));
             }
             let trace = user.intermediate_trace();
-            for record in trace.log() {
-                let Some(item) = item_of(record.body()) else { continue };
-                push(Place::new(user.msg_id(), record.number()), Some(record.span_id()), item);
+            for step in Step::split(trace.log()) {
+                let is_withheld = user.is_withheld(step.head().number());
+                for record in step.records() {
+                    let Some(item) = item_of(record.body()) else { continue };
+                    let place = Place::new(user.msg_id(), record.number());
+                    push(place, Some(record.span_id()), item, is_withheld);
+                }
             }
             promoted = trace.promoted().is_some();
         } else if let Some(answer) = message.as_answer()
             && !std::mem::take(&mut promoted)
         {
-            push(place, None, PromptItem::Assistant(Arc::clone(answer.message())));
+            push(place, None, PromptItem::Assistant(Arc::clone(answer.message())), false);
         }
     }
     entries

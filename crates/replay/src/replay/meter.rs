@@ -26,7 +26,8 @@ pub struct Call {
     pub kept: usize,
     /// Its items after those.
     pub added: Vec<PromptItem>,
-    /// Whether a message, a reply or a result that the previous call showed is now gone or clipped.
+    /// Whether a message, a reply or a result that the previous call showed is now gone or clipped,
+    /// unless a provider refused it.
     pub folded: bool,
 }
 
@@ -36,11 +37,17 @@ pub(super) struct Meter {
     latest: Option<usize>,
     /// The latest prompt's items, each with the tokens up to its end.
     items: Vec<(PromptItem, usize)>,
+    /// The addresses of the items that leave the prompt because a provider refused them.
+    withheld: HashSet<usize>,
 }
 
 impl Meter {
     pub(super) fn new(policy: &Policy) -> Self {
-        Self { policy: policy.clone(), latest: None, items: Vec::new() }
+        Self { policy: policy.clone(), latest: None, items: Vec::new(), withheld: HashSet::new() }
+    }
+
+    pub(super) fn withhold(&mut self, item: &PromptItem) {
+        self.withheld.extend(address_of(item));
     }
 
     /// How many items the latest prompt has.
@@ -63,7 +70,8 @@ impl Meter {
         let dropped = self.items.split_off(kept);
         let folded = !dropped.is_empty() && {
             let shown: HashSet<_> = added.iter().filter_map(address_of).collect();
-            dropped.iter().filter_map(|(item, _)| address_of(item)).any(|it| !shown.contains(&it))
+            let mut addresses = dropped.iter().filter_map(|(item, _)| address_of(item));
+            addresses.any(|address| !shown.contains(&address) && !self.withheld.contains(&address))
         };
 
         let previous = self.latest.replace(index);

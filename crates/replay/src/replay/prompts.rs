@@ -42,7 +42,10 @@ impl<'a> Prompts<'a> {
         }
     }
 
-    pub(super) fn add(&mut self, item: PromptItem) {
+    pub(super) fn add(&mut self, item: PromptItem, is_withheld: bool) {
+        if is_withheld {
+            self.meter.withhold(&item);
+        }
         if matches!(item, PromptItem::Note(_)) {
             self.invalidate();
         }

@@ -58,7 +58,7 @@ impl Rebuild<'_> {
             // A greeting, or the answer of a chain that captured nothing, has no record to promote.
             Message::Assistant(answer) if promoted.is_none() => {
                 self.calls.push(self.top_level.next(self.calls.len(), &mut self.copy, None)?);
-                self.top_level.add(PromptItem::Assistant(Arc::clone(answer.message())));
+                self.top_level.add(PromptItem::Assistant(Arc::clone(answer.message())), false);
                 self.copy.push(message.clone());
             }
             _ => {}
@@ -73,13 +73,18 @@ impl Rebuild<'_> {
             user.set_view(view.clone());
         }
         if !user.content().is_empty() {
-            self.top_level.add(PromptItem::User(Arc::clone(user.content())));
+            let is_withheld = stored.is_withheld(RecordId::default());
+            self.top_level.add(PromptItem::User(Arc::clone(user.content())), is_withheld);
         }
         let user = if stored.is_pinned() { user.pinned() } else { user };
         let msg_id = self.copy.push_user(user.with_create_ts(stored.create_ts()));
 
         let (last_records, mut opened) = (last_records(trace), HashSet::new());
+        let mut is_withheld = false;
         for record in trace.log() {
+            if record.starts_step() {
+                is_withheld = stored.is_withheld(record.number());
+            }
             let span_id = record.span_id();
             let lineage: Vec<_> = lineage_of(trace, span_id).collect();
             for span in lineage.iter().rev() {
@@ -93,7 +98,7 @@ impl Rebuild<'_> {
             }
             let copied = self.copy.append(span_id, record.body().clone(), record.create_ts())?;
             if let Some(item) = item_of(copied.body()) {
-                prompts.add(item);
+                prompts.add(item, is_withheld);
             }
             if stored.is_withheld(record.number()) {
                 prompts.invalidate();

@@ -24,7 +24,7 @@ class Chart {
     this.node.addEventListener("pointermove", (event) => this.showTooltip(this.callUnder(event)));
     this.node.addEventListener("pointerleave", () => (byId("tooltip").hidden = true));
     this.node.addEventListener("keydown", (event) => {
-      const index = movedBy(event.key, this.picked, data.calls.length, ["ArrowLeft", "ArrowRight"]);
+      const index = movedBy(event, this.picked, data.calls.length, ["ArrowLeft", "ArrowRight"]);
       if (index === undefined) return;
       event.preventDefault();
       onPick(index, { replace: event.repeat });

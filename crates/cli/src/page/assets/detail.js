@@ -10,7 +10,7 @@ const TITLES = {
   reply: "Model's reply",
   result: "Result",
   note: "Note",
-  marker: "Marker of a fold",
+  marker: "Marker",
   header: "Header of a trace",
   reminder: "Reminder to keep notes",
 };
@@ -19,11 +19,6 @@ function action(label, onClick) {
   const button = element("button", "", label);
   button.addEventListener("click", onClick);
   return button;
-}
-
-/** On a narrow screen, an open pane lies over the bottom of the page. On a wide one this changes nothing. */
-function openDetail(isOpen) {
-  byId("detail-card").classList.toggle("open", isOpen);
 }
 
 /** Copies the text as it was written, escapes included. */
@@ -38,14 +33,22 @@ async function copy(entry) {
   }
 }
 
-/** A block of `text`. If that is only an excerpt, a button to show the rest joins `actions`. */
-function textBlock(text, query, actions) {
-  const start = text.length > DETAIL_CHARACTERS ? Math.max(0, query.firstIn(text) - 1000) : 0;
+/**
+ * A block of `text`. If that is only an excerpt, which holds the place that is being read or else the
+ * first hit, a button to show the rest joins `actions`.
+ */
+function textBlock(text, query, actions, reading) {
+  const wanted = reading ? offsetIn(text, reading) : query.firstIn(text);
+  const start = text.length > DETAIL_CHARACTERS ? Math.max(0, wanted - 1000) : 0;
   const block = element("pre", "", ...query.marked(text.slice(start, start + DETAIL_CHARACTERS)));
+  Object.assign(block, { text, start });
   if (text.length > DETAIL_CHARACTERS) {
     const button = action(`This is an excerpt. Show all ${grouped(text.length)} characters`, () => {
+      const reading = readingPlace(byId("detail"));
       block.replaceChildren(...query.marked(text));
+      block.start = 0;
       button.remove();
+      scrollToPlace(byId("detail"), reading);
     });
     actions.append(button);
   }
@@ -65,9 +68,18 @@ function links(entry, prompt, go) {
   return buttons;
 }
 
+function showMissing(sought) {
+  byId("detail-title").textContent = "Not found";
+  byId("detail").append(element("p", "", `This page has no ${sought}.`));
+}
+
 function showDetail(entry, prompt, query, go) {
   const pane = byId("detail");
   const [before, scrollTop] = [pane.dataset.shows, pane.scrollTop];
+  const other = data.entries[parseInt(before)];
+  const isOtherForm = entry && other && entry !== other && wholeOf(entry) === wholeOf(other);
+  const reading = isOtherForm ? readingPlace(pane) : undefined;
+  const hadFocus = pane.contains(document.activeElement);
   pane.dataset.shows = `${entry?.index} ${query.text}`;
   pane.replaceChildren();
   Object.assign(byId("copy"), { hidden: !entry, textContent: "Copy", onclick: () => copy(entry) });
@@ -77,17 +89,24 @@ function showDetail(entry, prompt, query, go) {
   const label = labelOf(entry);
   byId("detail-title").textContent = TITLES[entry.kind] + (label === entry.kind ? "" : `: ${label}`);
   const status = prompt.statusOf(entry);
-  const facts = [entry.is_error && "error", placeOf(entry), counted(entry.tokens, "token"), status === "folded" && status];
+  const facts = [entry.is_error && "error", placeOf(entry), counted(entry.tokens, "token"), ["folded", "refused"].includes(status) && status];
   byId("detail-facts").textContent = facts.filter(Boolean).join(" · ");
 
   const actions = element("p", "actions");
   pane.append(actions);
-  for (const [label, text] of readableParts(entry)) {
+  const parts = readableParts(entry);
+  for (const [index, [name, text]] of parts.entries()) {
+    // Plain text needs a heading only to end that of the part before.
+    const label = name || (parts[index - 1]?.[0] ? "(text)" : "");
     if (label) pane.append(element("h3", "", ...query.marked(label)));
-    pane.append(textBlock(text, query, actions));
+    pane.append(textBlock(text, query, actions, reading?.part === index ? reading : undefined));
   }
   actions.append(...links(entry, prompt, go));
 
+  // The button that was pressed is gone.
+  if (hadFocus) pane.focus({ preventScroll: true });
+
+  if (reading) return scrollToPlace(pane, reading);
   const hit = pane.querySelector("mark");
   const atHit = hit ? hit.offsetTop - pane.offsetTop - pane.clientHeight / 3 : 0;
   pane.scrollTop = pane.dataset.shows === before ? scrollTop : atHit;

@@ -20,8 +20,12 @@ function shape(tag, attributes, ...children) {
   return node;
 }
 
+/** Whether a key is one of the browser's own shortcuts, such as Alt+← for Back. */
+const isShortcut = (event) => event.altKey || event.ctrlKey || event.metaKey;
+
 /** The index that a navigation key moves to among `count` things, or undefined for another key. */
-function movedBy(key, index, count, [back, forward]) {
+function movedBy(event, index, count, [back, forward]) {
   const moves = { [back]: -1, [forward]: 1, PageUp: -10, PageDown: 10, Home: -Infinity, End: Infinity };
-  return key in moves && count > 0 ? clamp(index + moves[key], 0, count - 1) : undefined;
+  if (isShortcut(event) || !(event.key in moves) || count === 0) return undefined;
+  return clamp(index + moves[event.key], 0, count - 1);
 }

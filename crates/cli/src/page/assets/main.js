@@ -1,7 +1,7 @@
 // The view, which the address holds, and the controls that change it.
 
 // `chosen` is the entry that the reader picked. Until they pick one, the page picks for each call.
-let view = viewAt(location.hash);
+let view = currentView();
 let prompt;
 let query;
 
@@ -12,12 +12,36 @@ const list = new RecordList((chosen, { opens }) => {
 const tree = new SpanTree(reveal);
 const chart = data.calls.length > 0 ? new Chart(pickCall) : undefined;
 
+/** The view of the address. A reload or Back does not turn the page's pick into the reader's. */
+function currentView() {
+  const linked = viewAt(location.hash);
+  return history.state?.isSuggestion ? { ...linked, chosen: undefined, suggested: linked.chosen } : linked;
+}
+
 /** Changes the view. Small steps `replace` the address, so that Back does not retrace each one. */
 function go(changes, { replace = false, stepped = false } = {}) {
-  view = { ...view, ...changes };
-  const address = addressOf(view);
-  if (address !== location.hash) history[replace ? "replaceState" : "pushState"](null, "", address);
-  render(stepped);
+  view = { ...view, missing: undefined, suggested: undefined, ...changes };
+  const address = addressOf(view, render(stepped));
+  const method = replace || address === location.hash ? "replaceState" : "pushState";
+  history[method]({ isSuggestion: !view.chosen }, "", address);
+}
+
+/** On a narrow screen, an open pane lies over the bottom of the page. On a wide one this changes nothing. */
+function openDetail(isOpen) {
+  const hadFocus = byId("detail-card").contains(document.activeElement);
+  const wasSheet = isSheet();
+  byId("detail-card").classList.toggle("open", isOpen);
+  if (isSheet()) {
+    // The list shrinks to fit above the sheet, under its search box.
+    byId("records-card").scrollIntoView();
+    list.select(list.selected);
+  } else if (wasSheet && hadFocus) {
+    byId("records").focus({ preventScroll: true });
+  }
+}
+
+function isSheet() {
+  return getComputedStyle(byId("detail-card")).position === "fixed";
 }
 
 function pickCall(call, { replace = false } = {}) {
@@ -29,6 +53,7 @@ function reveal(entry) {
   go({ filter: "all", search: "", chosen: entry });
 }
 
+/** Returns the entry that it displays. */
 function render(stepped = false) {
   const call = data.calls[view.call];
   if (!prompt || prompt.call !== call || query.text !== view.search) {
@@ -42,10 +67,12 @@ function render(stepped = false) {
     showCallSummary(view.call, prompt);
   }
   list.show(view.filter);
-  const entry = view.chosen ?? suggestion(stepped);
+  const entry = view.missing ? undefined : (view.chosen ?? view.suggested ?? suggestion(stepped));
   list.select(entry);
   tree.mark(entry);
   showDetail(entry, prompt, query, go);
+  if (view.missing) showMissing(view.missing);
+  return entry;
 }
 
 /** A search's first hit, what a step to this call added, or else what best tells where the call stands. */
@@ -65,9 +92,9 @@ function nextFold() {
 }
 
 addEventListener("popstate", () => {
-  view = viewAt(location.hash);
+  view = currentView();
   render();
-  openDetail(view.chosen !== undefined);
+  openDetail(Boolean(view.chosen || view.missing));
 });
 byId("search").addEventListener("input", ({ target: { value: search } }) => {
   // A new search covers everything, since what is sought is often what was folded.
@@ -97,4 +124,4 @@ byId("close-detail").addEventListener("click", () => openDetail(false));
 showHeading();
 byId("calls").hidden = byId("filters").hidden = !chart;
 render();
-openDetail(view.chosen !== undefined);
+openDetail(Boolean(view.chosen || view.missing));

@@ -1,7 +1,11 @@
 // The data that data.rs wrote, and what one model call was shown of it.
 
 const data = JSON.parse(byId("data").textContent);
-data.entries.forEach((entry, index) => (entry.index = index));
+for (const [index, entry] of data.entries.entries()) {
+  entry.index = index;
+  // Reasoning that the provider encrypted has no text to show.
+  entry.parts = entry.parts.filter(([label, text]) => label !== "(reasoning)" || text.trim() !== "");
+}
 
 const preamble = data.entries.slice(0, data.preamble);
 const stored = [...preamble, ...data.order.map((index) => data.entries[index])];
@@ -43,7 +47,7 @@ class Prompt {
     const previous = data.calls[call?.previous];
     const before = new Set(previous ? [...preamble, ...entriesOf(previous)] : []);
     this.added = new Set(this.shown.filter((entry) => !before.has(entry)));
-    this.dropped = [...before].filter((entry) => entry.msg_id && !this.copies.has(wholeOf(entry)));
+    this.dropped = [...before].filter((entry) => entry.msg_id && !wholeOf(entry).is_withheld && !this.copies.has(wholeOf(entry)));
   }
 
   /** What this prompt shows of `entry`: itself, a clipped copy, or nothing. */
@@ -59,7 +63,8 @@ class Prompt {
     if (index >= data.stored) return "elsewhere";
     if (index === this.call.reply) return "answer";
     if (!this.mayShow(entry)) return "apart";
-    return index < this.call.reply ? "folded" : "later";
+    if (index > this.call.reply) return "later";
+    return wholeOf(entry).is_withheld ? "refused" : "folded";
   }
 
   /** Within its own turn, a chain is shown only the chains that had ended before it began. A separate one is shown no other. */

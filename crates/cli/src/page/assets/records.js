@@ -5,6 +5,7 @@ const PREVIEW_CHARACTERS = 240;
 const STATUS_LABELS = {
   folded: "folded",
   clipped: "clipped",
+  refused: "refused",
   answer: "this call's reply",
   apart: "another chain",
   elsewhere: "another call",
@@ -34,7 +35,7 @@ class RecordList {
     this.node.addEventListener("keydown", (event) => {
       if (event.key === "Enter" && this.selected) return onSelect(this.selected, { opens: true });
       const from = this.entries.indexOf(this.selected);
-      const position = movedBy(event.key, from, this.entries.length, ["ArrowUp", "ArrowDown"]);
+      const position = movedBy(event, from, this.entries.length, ["ArrowUp", "ArrowDown"]);
       if (position === undefined) return;
       event.preventDefault();
       onSelect(this.entries[position], { opens: false });

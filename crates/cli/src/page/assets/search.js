@@ -1,7 +1,15 @@
-// A query is a list of words. An entry matches if it holds them all, in any case.
+// A query is a list of words. An entry matches if it holds them all, in any case and with any form of quotes.
 
 const MAX_MARKS = 500;
 const ESCAPES = { n: "\n", t: "\t", r: "\r", b: "\b", f: "\f" };
+const QUOTES = [/['‘’ʼ]/g, /["“”„]/g];
+
+/** A pattern for `word` as it is, in which a straight quote and its curly forms match each other. */
+function patternOf(word) {
+  let pattern = word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+  for (const forms of QUOTES) pattern = pattern.replace(forms, forms.source);
+  return pattern;
+}
 
 const withUnicode = (text) => text.replace(/\\u([\da-f]{4})/gi, (_, code) => String.fromCharCode(parseInt(code, 16)));
 
@@ -33,7 +41,7 @@ class Query {
   constructor(text) {
     this.text = text;
     const words = text.split(/\s+/).filter(Boolean);
-    const patterns = words.map((word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
+    const patterns = words.map(patternOf);
     this.words = words.map((word, index) => ({ word, pattern: new RegExp(patterns[index], "i") }));
     this.any = new RegExp(patterns.join("|"), "gi");
     this.isEmpty = words.length === 0;

@@ -12,7 +12,7 @@ class SpanTree {
     });
     list.addEventListener("keydown", (event) => {
       const from = this.buttons.indexOf(event.target);
-      const index = movedBy(event.key, from, this.buttons.length, ["ArrowUp", "ArrowDown"]);
+      const index = movedBy(event, from, this.buttons.length, ["ArrowUp", "ArrowDown"]);
       if (index === undefined) return;
       event.preventDefault();
       this.buttons[index].focus();

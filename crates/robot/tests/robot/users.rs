@@ -93,7 +93,7 @@ proptest! {
     #[test]
     fn no_request_holds_another_users_text_or_limit(
         later in prop::collection::vec((0..3_usize, prop::sample::select(&WORDS[..])), 8..20),
-        budget in prop::option::weighted(1.0 - f64::EPSILON, Just(20_000)),
+        budget in prop::option::of(Just(20_000)),
     ) {
         let opening = [(0, "Hi"), (1, "Hi"), (2, "Hi"), (0, "Look."), (0, "Look.")];
         let turns = [&opening[..], &later].concat();

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use foldback_drive::ToolTraits;
 
+use crate::error::printable;
 use crate::{McpError, McpErrorKind, McpServer};
 
 /// Where an MCP server is, and how to treat its tools.
@@ -181,7 +182,12 @@ impl McpConfig {
     }
 
     pub(crate) fn error(&self, kind: McpErrorKind, message: impl AsRef<str>) -> McpError {
-        McpError::new(kind, &self.shown(), &self.redact(message.as_ref()))
+        McpError::new(kind, self.about(message.as_ref()))
+    }
+
+    /// `message` as one printable line that names the server and holds none of its secrets.
+    pub(crate) fn about(&self, message: &str) -> String {
+        format!("MCP server {}: {}", printable(&self.shown()), printable(&self.redact(message)))
     }
 }
 

@@ -1,7 +1,8 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use foldback_drive::ToolError;
+use foldback_drive::schema::{Limit, OverLimit};
+use foldback_drive::{ToolError, ToolOutput};
 use parking_lot::Mutex;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, ClientConfig, Implementation, PaginatedRequestParams,
@@ -18,7 +19,7 @@ use crate::error::{printable, root_cause};
 use crate::incoming::{TOO_LARGE, UNUSABLE};
 use crate::process::Process;
 use crate::stdio::Stdio;
-use crate::{McpConfig, McpError, McpErrorKind, http};
+use crate::{McpConfig, McpError, McpErrorKind, http, output};
 
 type Service = RunningService<RoleClient, ClientConfig>;
 
@@ -71,6 +72,11 @@ impl Connection {
             let params = PaginatedRequestParams::default().with_cursor(cursor);
             let page = match self.peer.list_tools(Some(params)).await {
                 Ok(page) => page,
+                Err(error) if is_too_large(&error) => {
+                    let cause = format!("could not list tools: {}", self.too_large());
+                    let over = OverLimit::new(Limit::ResultBytes, self.config.about(&cause));
+                    return Err(McpError::at_limit(McpErrorKind::Connect, over));
+                }
                 Err(error) => {
                     let message = format!("could not list tools: {}", self.explain(error).await);
                     return Err(self.config.error(McpErrorKind::Connect, message));
@@ -85,14 +91,14 @@ impl Connection {
         }
     }
 
-    /// Calls a tool, and returns the JSON text of its result. Dropping the future tells the server
-    /// to stop. Only an `idempotent` call is ever sent twice.
+    /// Calls a tool. Dropping the future tells the server to stop. Only an `idempotent` call is ever
+    /// sent twice.
     pub(crate) async fn call(
         &self,
         name: &str,
         arguments: Map<String, Value>,
         idempotent: bool,
-    ) -> Result<String, ToolError> {
+    ) -> Result<ToolOutput, ToolError> {
         let params = CallToolRequestParams::new(name.to_owned()).with_arguments(arguments);
         let spare = idempotent.then(|| params.clone());
         let mut reply = self.peer.call_tool_once(params).await;
@@ -103,13 +109,14 @@ impl Connection {
         }
         match reply {
             Ok(CallToolResponse::Complete(carrier)) => match carrier.structured_content {
-                Some(Value::String(result)) => Ok(result),
-                _ => Ok("{}".to_owned()),
+                Some(Value::String(result)) => output::convert(&result, &self.config),
+                _ => output::convert("{}", &self.config),
             },
             Ok(_) => Err(ToolError::new(
                 "this tool asked for more input or became a background task, and neither is \
                  supported. Use another tool.",
             )),
+            Err(error) if is_too_large(&error) => Ok(ToolOutput::too_large(&self.too_large())),
             Err(error) => Err(ToolError::new(self.config.redact(&self.explain(error).await))),
         }
     }
@@ -127,8 +134,6 @@ impl Connection {
 
     async fn explain(&self, error: ServiceError) -> String {
         let cause = match error {
-            ServiceError::ResponseTooLarge { .. } => return self.too_large(),
-            ServiceError::McpError(error) if error.code == TOO_LARGE => return self.too_large(),
             ServiceError::McpError(error) if error.code == UNUSABLE => {
                 return format!(
                     "the MCP server's reply is unusable, so any effects are unknown: {}",
@@ -147,11 +152,8 @@ impl Connection {
     }
 
     fn too_large(&self) -> String {
-        format!(
-            "the MCP server's reply is over the limit of {} bytes. Ask for less. \
-             The application can raise the limit with McpConfig::max_result_bytes.",
-            self.config.traits.result_limit()
-        )
+        let limit = self.config.traits.result_limit();
+        format!("the MCP server's reply is over the limit of {limit} bytes")
     }
 
     /// Whether a request lost its stream under a revision that cannot resume one, and that has the
@@ -161,6 +163,13 @@ impl Connection {
         self.process.is_none()
             && revision.is_some_and(|it| it > ProtocolVersion::LATEST_WITH_INITIALIZE)
             && matches!(error, ServiceError::TransportSend(_) | ServiceError::TransportClosed)
+    }
+}
+
+fn is_too_large(error: &ServiceError) -> bool {
+    match error {
+        ServiceError::McpError(error) => error.code == TOO_LARGE,
+        other => matches!(other, ServiceError::ResponseTooLarge { .. }),
     }
 }
 

@@ -1,11 +1,14 @@
 use std::error::Error;
 
+use foldback_drive::schema::OverLimit;
+
 /// Why a server's tools could not be had. Its text is one line, and safe to print.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 pub struct McpError {
     kind: McpErrorKind,
     message: String,
+    over_limit: Option<OverLimit>,
 }
 
 /// The kinds of [`McpError`].
@@ -23,13 +26,22 @@ pub enum McpErrorKind {
 }
 
 impl McpError {
-    pub(crate) fn new(kind: McpErrorKind, server: &str, message: &str) -> Self {
-        Self { kind, message: format!("MCP server {}: {}", printable(server), printable(message)) }
+    pub(crate) fn new(kind: McpErrorKind, message: String) -> Self {
+        Self { kind, message, over_limit: None }
+    }
+
+    pub(crate) fn at_limit(kind: McpErrorKind, over: OverLimit) -> Self {
+        Self { kind, message: over.to_string(), over_limit: Some(over) }
     }
 
     /// A mistake in an `mcpServers` file.
     pub(crate) fn in_file(message: &str) -> Self {
-        Self { kind: McpErrorKind::Config, message: printable(message) }
+        Self::new(McpErrorKind::Config, printable(message))
+    }
+
+    /// The limit that was reached, if raising one would help.
+    pub fn over_limit(&self) -> Option<&OverLimit> {
+        self.over_limit.as_ref()
     }
 
     /// Which kind it is.

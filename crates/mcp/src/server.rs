@@ -3,6 +3,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use foldback_drive::Drive;
+use foldback_drive::schema::{Limit, OverLimit};
 use futures_util::future::try_join_all;
 
 use crate::connection::Connection;
@@ -110,11 +111,10 @@ impl Listed {
         };
         let limit = config.connect_timeout;
         tokio::time::timeout(limit, Box::pin(connect)).await.unwrap_or_else(|_| {
-            let message = format!(
-                "did not list its tools within {limit:?}; check that it is an MCP server, \
-                 or raise McpConfig::connect_timeout"
-            );
-            Err(config.error(McpErrorKind::Timeout, message))
+            let cause = config.about(&format!("did not list its tools within {limit:?}"));
+            let over =
+                OverLimit::new(Limit::ConnectTimeout, cause).or("check that it is an MCP server");
+            Err(McpError::at_limit(McpErrorKind::Timeout, over))
         })
     }
 

@@ -5,8 +5,8 @@ use foldback_drive::schema::ToolSpec;
 use foldback_drive::{Tool, ToolContext, ToolError, ToolOutput, ToolTraits, async_trait};
 use serde_json::{Map, Value, json};
 
+use crate::alias;
 use crate::connection::Connection;
-use crate::{alias, output};
 
 /// One tool of an [`McpServer`](crate::McpServer). It keeps the session open.
 ///
@@ -60,9 +60,7 @@ impl Tool for McpTool {
         arguments: Map<String, Value>,
         _: Option<ToolContext>,
     ) -> Result<ToolOutput, ToolError> {
-        let Self { original_name, traits, connection, .. } = self;
-        let result = connection.call(original_name, arguments, traits.idempotent).await?;
-        output::convert(&result, &connection.config)
+        self.connection.call(&self.original_name, arguments, self.traits.idempotent).await
     }
 }
 

@@ -160,11 +160,10 @@ async fn execute(
     };
     let (bytes, limit) = (size(&output), tool.traits.result_limit());
     if bytes > limit {
-        let message = format!(
-            "the tool ran, but its result of {bytes} bytes is over the limit of {limit}. \
-             Ask for less. The application can raise the limit with the tool's max_result_bytes."
-        );
-        return CallOutcome { fatal, ..CallOutcome::failure(call, message) };
+        let cause =
+            format!("the tool ran, but its result of {bytes} bytes is over the limit of {limit}");
+        let result = ToolOutput::too_large(&cause).into_result(call);
+        return CallOutcome { result, edits: Vec::new(), fatal };
     }
     if output.data().is_some_and(|data| nests_deeper(data, MAX_DATA_DEPTH)) {
         let message = format!(

@@ -1,9 +1,9 @@
 use std::any::Any;
 use std::mem;
 
-use foldback_schema::{Content, Image, ToolCall, ToolResult};
+use foldback_schema::{Content, Image, Limit, OverLimit, ToolCall, ToolResult};
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::ToolError;
 
@@ -25,6 +25,15 @@ impl ToolOutput {
     /// and data.
     pub fn error(content: impl Into<Content>) -> Self {
         Self { failed: true, ..Self::from(content.into()) }
+    }
+
+    /// The error result that takes the place of one over [its limit](crate::ToolTraits::result_limit).
+    /// Its data is an [`OverLimit`] with this `cause`, for the application.
+    pub fn too_large(cause: &str) -> Self {
+        let text = format!(
+            "Error: {cause}. Ask for less. The application can raise the limit with the tool's max_result_bytes."
+        );
+        Self::error(text).with_data(json!(OverLimit::new(Limit::ResultBytes, cause)))
     }
 
     /// Adds data for the application, which is stored and never shown to the model.

@@ -122,6 +122,7 @@ async fn a_result_is_limited_to_64_mib_and_the_error_says_how_to_raise_it() {
     let over = run(of((64 << 20) + 1)).await;
     assert_error(&over, "67108865 bytes is over the limit of 67108864");
     assert_error(&over, "max_result_bytes");
+    assert_eq!(over.data().unwrap()["limit"], "result_bytes");
     assert!(!run(of((64 << 20) + 1).max_result_bytes(65 << 20)).await.is_error());
 
     let data =

@@ -106,7 +106,10 @@ async fn a_program_that_is_missing_fails_or_stays_silent_is_an_error() {
     );
 
     let silent = shell("sleep 600").connect_timeout(Duration::from_millis(50)).connect().await;
-    assert_eq!(silent.unwrap_err().kind(), McpErrorKind::Timeout);
+    let error = silent.unwrap_err();
+    assert_eq!(error.kind(), McpErrorKind::Timeout);
+    let message = error.over_limit().unwrap().naming("--wait");
+    assert!(message.contains("within 50ms; raise --wait"), "{message}");
 }
 
 #[tokio::test]
@@ -114,5 +117,6 @@ async fn a_result_over_the_limit_says_how_to_raise_it_and_the_session_goes_on() 
     let server = config().max_result_bytes(1000).connect().await.unwrap();
     let result = call(&server, "sh__huge", json!({})).await;
     assert!(result.is_error() && result.text().contains("max_result_bytes"), "{result:?}");
+    assert_eq!(result.data().unwrap()["limit"], "result_bytes");
     assert_eq!(call(&server, "sh__shout", json!({})).await.text(), "done");
 }

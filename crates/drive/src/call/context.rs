@@ -82,8 +82,7 @@ impl ToolContext {
     }
 
     /// Queues a change for the chain to apply before its next prompt, unless this call fails.
-    ///
-    /// Edits apply in call order, so they are lost if the run ends before the step's earlier calls do.
+    /// The edits of a step apply in call order.
     pub fn edit(&self, edit: Edit) {
         self.0.edits.lock().push(edit);
     }

@@ -44,5 +44,5 @@ pub use {
 pub mod testing {
     pub use foldback_chain::testing::{ManualClock, ScriptedLlm};
     pub use foldback_drive::ToolContextBuilder;
-    pub use foldback_store::robot::contract;
+    pub use foldback_robot::store::contract;
 }

@@ -16,6 +16,7 @@ pub use conversations::Conversations;
 pub use error::RobotError;
 pub use foldback_chain as chain;
 pub use foldback_schema as schema;
+pub use foldback_store::robot as store;
 pub use foldback_store::robot::{
     Claim, Commit, ConversationId, ListFilter, ListQuery, Page, Posted, Store, Summary,
 };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use foldback_schema::{FoldState, MsgId, Place, ToolSpec, Visibility};
 
-use crate::budget::{self, Clip, Fitter, FoldReport};
+use crate::budget::{self, Clip, Fitter, FoldReport, State};
 use crate::context::PromptContext;
 use crate::error::PromptError;
 use crate::policy::Policy;
@@ -92,24 +92,24 @@ impl Layout {
             return Err(PromptError::OpenCall(call.id().clone()));
         }
         let (system, tools) = (context.system.clone(), policy.offered(context).cloned().collect());
-        let stored = context.fold_state();
         let Some(fitter) = Fitter::new(context, policy) else {
             let timeline = Timeline::new(context, policy);
             let mut pins = RepeatedPins::new(&timeline);
             let mut units: Vec<_> =
                 timeline.newest_first().filter(|unit| !pins.is_repeated(unit)).collect();
             units.reverse();
-            let slots = slots_of(&units, &FoldState::default());
+            let slots = slots_of(&units, &State::default());
             return Ok(Self { system, tools, slots, ..Self::default() });
         };
-        let fitted = budget::fit(&fitter, stored)?;
+        let stored = State::of(context.fold_state());
+        let fitted = budget::fit(&fitter, &stored)?;
         Ok(Self {
             system,
             tools,
-            slots: slots_of(&fitted.units, fitted.fold.as_ref().unwrap_or(stored)),
+            slots: slots_of(&fitted.units, fitted.state.as_ref().unwrap_or(&stored)),
             tokens: Some(fitted.tokens),
             free: Some(fitted.free),
-            fold: fitted.fold,
+            fold: fitted.state.map(|state| state.stored_in(context.fold_state())),
             report: fitted.report,
             clipped: fitted.clipped,
         })
@@ -135,7 +135,7 @@ impl Layout {
 
 /// The slots of `units`, which are oldest first, with the clips of `state` in place of what they
 /// shorten. A step that is older than its user message goes before that message.
-fn slots_of(units: &[Unit<'_>], state: &FoldState) -> Vec<Slot> {
+fn slots_of(units: &[Unit<'_>], state: &State) -> Vec<Slot> {
     let mut slots = Vec::with_capacity(2 * units.len());
     // The latest user message, and the index of its slot.
     let (mut user_id, mut user_index) = (MsgId::default(), 0);

@@ -13,6 +13,7 @@ mod count;
 mod fingerprint;
 mod locale;
 mod record_text;
+mod stored;
 mod text;
 
 // The fixed rules: a budget's limit, how it is shared out, and the recall tools' definitions.

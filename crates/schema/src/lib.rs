@@ -16,7 +16,7 @@ mod visibility;
 
 pub use conversation::{Change, Conversation, Entry, EntryKey, RestoreError, UserMut};
 pub use cost::Cost;
-pub use fold::{Excerpt, FoldState, Kept, Reminder};
+pub use fold::FoldState;
 pub use id::{CallId, MsgId, ParseSpanIdError, RecordId, RunId, SpanId, Timestamp};
 pub use intermediate::{Edit, IntermediateResult};
 pub use limit::{Limit, OverLimit};

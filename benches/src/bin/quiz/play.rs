@@ -10,6 +10,7 @@ use foldback::schema::{
 };
 use foldback::{Conversation, Policy};
 use foldback_benches::Result;
+use serde_json::{Value, json};
 
 use crate::model::Model;
 use crate::sheet::Sheet;
@@ -138,15 +139,15 @@ impl Player<'_> {
     /// The prompt just after a fold at the cut, which is the worst moment.
     ///
     /// The questions were written for a fixed cut, and folds move when their rules change. So this
-    /// brings the next fold forward, through fields of the state that are not public API.
+    /// brings the next fold forward, by editing the state in its stored form.
     async fn fold_now(&mut self) -> Result<Prompt> {
         let built = self.build()?;
         if built.report.is_some() {
             return Ok(built.prompt);
         }
         let mut built = self.answer_reminder(built).await?;
-        if built.report.is_none() && self.conversation.fold().reminder.is_none() {
-            self.change_state(|state| state.margin = Some(usize::MAX));
+        if built.report.is_none() && json!(self.conversation.fold())["reminder"].is_null() {
+            self.change_state(|state| state["margin"] = json!(usize::MAX))?;
             let reminded = self.build()?;
             built = self.answer_reminder(reminded).await?;
         }
@@ -154,22 +155,22 @@ impl Player<'_> {
             return Ok(built.prompt);
         }
         // A reminder as large as the budget fills the prompt, and the fold takes it away.
-        let filler = Arc::new(Note::new(
-            NoteKind::Warning,
-            "x ".repeat(self.policy.token_budget().unwrap_or_default()),
-        ));
+        let filler = "x ".repeat(self.policy.token_budget().unwrap_or_default());
         self.change_state(|state| {
-            state.reminder.iter_mut().for_each(|reminder| reminder.note = Arc::clone(&filler))
-        });
+            if let Some(note) = state.pointer_mut("/reminder/note") {
+                *note = json!(Note::new(NoteKind::Warning, filler));
+            }
+        })?;
         let built = self.build()?;
         built.report.ok_or("the run could not be folded at its cut")?;
         Ok(built.prompt)
     }
 
-    fn change_state(&mut self, change: impl FnOnce(&mut FoldState)) {
-        let mut state = FoldState::clone(self.conversation.fold());
+    fn change_state(&mut self, change: impl FnOnce(&mut Value)) -> Result<()> {
+        let mut state = json!(self.conversation.fold());
         change(&mut state);
-        self.conversation.set_fold(state);
+        self.conversation.set_fold(serde_json::from_value::<FoldState>(state)?);
+        Ok(())
     }
 
     async fn answer(&mut self, folded: &Prompt) -> Result<()> {

@@ -2,11 +2,12 @@
 
 use std::collections::HashSet;
 
-use foldback_schema::{FoldState, Kept, NoteKind, Place, RecordId};
+use foldback_schema::{NoteKind, Place, RecordId};
 
 use super::clip::is_huge;
 use super::fitter::{Clips, Fitter};
 use super::model_notes::only_keeps_notes;
+use super::state::State;
 use crate::proportions::Allowance;
 use crate::timeline::{Body, Unit};
 
@@ -38,10 +39,10 @@ pub(super) struct Choice<'c, 'a> {
 }
 
 impl<'a> Candidates<'a> {
-    pub(super) fn new(fitter: &Fitter<'a, '_>, old: &FoldState) -> Self {
+    pub(super) fn new(fitter: &Fitter<'a, '_>, old: &State) -> Self {
         let live = fitter.timeline.newest_first().take_while(|unit| unit.place >= old.cut);
-        let kept = old.kept.iter().rev().filter(|kept| matches!(kept, Kept::Shown(_)));
-        let units = live.chain(kept.filter_map(|kept| fitter.unit_of(kept)));
+        let units =
+            live.chain(old.kept_places().rev().filter_map(|place| fitter.timeline.unit_at(place)));
         let mut units: Vec<_> =
             units.filter(|unit| !matches!(unit.body, Body::HiddenRecords(_))).collect();
         units.reverse();

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use foldback_schema::{Content, FoldState, Kept, MsgId, Note, NoteKind, Place, RecordBody};
+use foldback_schema::{Content, MsgId, Note, NoteKind, Place, RecordBody};
 
 use super::clip::{Clipper, Share};
+use super::state::{Kept, State};
 use crate::context::PromptContext;
 use crate::count::{Preamble, Scale};
 use crate::fingerprint::Fingerprint;
@@ -100,14 +101,13 @@ impl<'a, 's> Fitter<'a, 's> {
         Draft { units, tokens: self.preamble.total() + tokens, shape: shape.finish() }
     }
 
-    pub(super) fn unit_of(&self, kept: &Kept) -> Option<Unit<'a>> {
+    fn unit_of(&self, kept: &Kept) -> Option<Unit<'a>> {
         match kept {
             Kept::Shown(place) => self.timeline.unit_at(*place),
             Kept::Marker(text) => {
                 let marker = PromptItem::Marker(Arc::clone(text));
                 Some(Unit::new(Place::default(), Body::Label(marker)))
             }
-            _ => None,
         }
     }
 
@@ -196,7 +196,7 @@ impl Clips {
         Self { share: Share::usual(share), records, messages, changed: false }
     }
 
-    pub(super) fn of(fitter: &Fitter<'_, '_>, state: &FoldState) -> Self {
+    pub(super) fn of(fitter: &Fitter<'_, '_>, state: &State) -> Self {
         Self {
             records: state.clips.iter().cloned().collect(),
             messages: state.message_clips.iter().cloned().collect(),
@@ -205,7 +205,7 @@ impl Clips {
     }
 
     /// Puts the clips that `draft` shows into `state`.
-    pub(super) fn store(mut self, state: &mut FoldState, draft: &Draft<'_>) {
+    pub(super) fn store(mut self, state: &mut State, draft: &Draft<'_>) {
         let places = draft.units.iter().flat_map(Unit::records).map(|(place, _)| place);
         state.clips = places.filter_map(|place| self.records.remove_entry(&place)).collect();
         state.clips.sort_by_key(|(place, _)| *place);

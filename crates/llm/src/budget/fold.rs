@@ -1,6 +1,6 @@
 //! One large cut, for a prompt that has outgrown its budget.
 
-use foldback_schema::{FoldState, Span};
+use foldback_schema::Span;
 
 use super::choice::Candidates;
 use super::fitter::{Draft, Fitter};
@@ -8,6 +8,7 @@ use super::marker::{Handover, markers};
 use super::model_notes::ModelNotes;
 use super::reminder::margin;
 use super::room::{Room, make_room};
+use super::state::State;
 use crate::digest::{Digest, Said};
 use crate::error::PromptError;
 use crate::proportions::Allowance;
@@ -15,16 +16,13 @@ use crate::timeline::{Timeline, Unit};
 
 /// A new state and its prompt.
 pub(super) struct Folded<'a> {
-    pub(super) state: FoldState,
+    pub(super) state: State,
     pub(super) draft: Draft<'a>,
     /// How many records and messages left the prompt.
     pub(super) folded: usize,
 }
 
-pub(super) fn fold<'a>(
-    fitter: &Fitter<'a, '_>,
-    old: &FoldState,
-) -> Result<Folded<'a>, PromptError> {
+pub(super) fn fold<'a>(fitter: &Fitter<'a, '_>, old: &State) -> Result<Folded<'a>, PromptError> {
     let timeline = &fitter.timeline;
     let mut candidates = Candidates::new(fitter, old);
     let notes = ModelNotes::latest(timeline, candidates.all(), old);
@@ -34,7 +32,7 @@ pub(super) fn fold<'a>(
     let allowance = Allowance::new(room.tokens, room.newest, room.notes);
     let mut choice = candidates.within(fitter, &allowance, &mut room.clips);
 
-    let mut digest = Digest::of(old);
+    let mut digest = Digest::of(&old.excerpts);
     digest.add(&choice.folded, choice.recent, timeline);
     let ranking = digest.rank(
         said_elsewhere(timeline, notes.as_ref()),
@@ -48,7 +46,7 @@ pub(super) fn fold<'a>(
     };
 
     let Room { tokens: room, mut clips, .. } = room;
-    let mut state = FoldState::clone(old);
+    let mut state = State::clone(old);
     state.kept = markers(timeline, &choice.kept, choice.cut, &handover);
     let mut draft = fitter.draft(&state.kept, choice.cut, &mut clips);
     if draft.tokens > fitter.limit.tokens {

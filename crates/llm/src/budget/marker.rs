@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use foldback_schema::{Kept, MsgId, Place, RecordId};
+use foldback_schema::{MsgId, Place, RecordId};
 
+use super::state::Kept;
 use crate::locale::Line;
 use crate::timeline::{Timeline, Unit};
 

@@ -13,7 +13,7 @@
 //!   *span*. A prompt is built for the *running* chain.
 //! - A *unit* is what is shown or folded as one: a user's message, an answer, or a *step* (a reply with
 //!   its results, or a note). The [timeline](crate::timeline) yields the units that the running chain may see.
-//! - A [`FoldState`] has a *cut*. A prompt is a few units that were *kept* from before the cut, with a
+//! - A [`State`] has a *cut*. A prompt is a few units that were *kept* from before the cut, with a
 //!   *marker* in each gap between them, and then every unit from the cut on.
 //! - The *preamble* is the tool definitions and the system prompt.
 //! - The *essentials* are the units that are always shown: the first and latest user messages, and
@@ -41,6 +41,7 @@
 
 // Each of these uses only the ones above it.
 mod report;
+mod state;
 
 mod clip;
 
@@ -63,11 +64,12 @@ use std::borrow::Cow;
 
 use fitter::Clips;
 pub(crate) use fitter::Fitter;
-use foldback_schema::{FoldState, NoteKind, Place};
+use foldback_schema::{NoteKind, Place};
 pub(crate) use model_notes::notes_text;
 use reminder::Next;
 pub use report::{Clip, FoldCause, FoldReport};
 pub(crate) use room::room_of;
+pub(crate) use state::State;
 
 use crate::error::PromptError;
 use crate::timeline::{Body, Unit};
@@ -80,20 +82,17 @@ pub(crate) struct Fitted<'a> {
     /// What is left of the budget.
     pub(crate) free: usize,
     /// The new state, if it differs from the stored one.
-    pub(crate) fold: Option<FoldState>,
+    pub(crate) state: Option<State>,
     pub(crate) report: Option<FoldReport>,
     pub(crate) clipped: Vec<Clip>,
 }
 
 /// Fits a timeline into its budget, changing `stored` no more than it must.
-pub(crate) fn fit<'a>(
-    fitter: &Fitter<'a, '_>,
-    stored: &FoldState,
-) -> Result<Fitted<'a>, PromptError> {
+pub(crate) fn fit<'a>(fitter: &Fitter<'a, '_>, stored: &State) -> Result<Fitted<'a>, PromptError> {
     // The first thing that keeps this prompt from extending the last one is the one reported.
     let mut cause = validity::why_stale(fitter, stored);
     let mut state = match cause {
-        Some(_) => Cow::Owned(stored.cleared()),
+        Some(_) => Cow::Owned(State::default()),
         None => Cow::Borrowed(stored),
     };
 
@@ -129,7 +128,7 @@ pub(crate) fn fit<'a>(
         cause.get_or_insert(FoldCause::History);
     }
     let clipped = state.clips.len() + state.message_clips.len();
-    let fold = match state {
+    let state = match state {
         Cow::Owned(state) => Some(validity::stamp(fitter, state)),
         Cow::Borrowed(_) => None,
     };
@@ -137,12 +136,12 @@ pub(crate) fn fit<'a>(
     let (budget, lowered_from) = (fitter.limit.tokens, fitter.limit.lowered_from);
     let report =
         cause.map(|cause| FoldReport { cause, budget, lowered_from, tokens, folded, clipped });
-    let clipped = fold.iter().flat_map(|new| newly_clipped(fitter, stored, new)).collect();
-    Ok(Fitted { units: draft.units, tokens, free: budget - draft.tokens, fold, report, clipped })
+    let clipped = state.iter().flat_map(|new| newly_clipped(fitter, stored, new)).collect();
+    Ok(Fitted { units: draft.units, tokens, free: budget - draft.tokens, state, report, clipped })
 }
 
 /// The user's words that `new` clips, and `old` did not.
-fn newly_clipped(fitter: &Fitter<'_, '_>, old: &FoldState, new: &FoldState) -> Vec<Clip> {
+fn newly_clipped(fitter: &Fitter<'_, '_>, old: &State, new: &State) -> Vec<Clip> {
     let scale = fitter.scale;
     let messages = (new.message_clips.iter())
         .filter(|(msg_id, _)| old.message_clips.iter().all(|(known, _)| known != msg_id))

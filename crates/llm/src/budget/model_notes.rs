@@ -2,10 +2,11 @@
 //!
 //! [`Note`]: foldback_schema::Note
 
-use foldback_schema::{FoldState, Place, ToolCall, ToolSpec};
+use foldback_schema::{Place, ToolCall, ToolSpec};
 use serde_json::{Map, Value};
 
 use super::fitter::Fitter;
+use super::state::State;
 use crate::proportions::notes_limit;
 use crate::timeline::{Timeline, Unit};
 
@@ -20,7 +21,7 @@ impl ModelNotes {
     pub(super) fn latest(
         timeline: &Timeline<'_>,
         shown: &[Unit<'_>],
-        state: &FoldState,
+        state: &State,
     ) -> Option<Self> {
         // A sub-chain's notes were for its own task.
         let newest = shown.iter().rev().filter(|unit| !unit.nested).find_map(Self::of);

@@ -8,10 +8,11 @@
 
 use std::sync::Arc;
 
-use foldback_schema::{FoldState, Note, NoteKind, Place, Reminder};
+use foldback_schema::{Note, NoteKind, Place};
 
 use super::fitter::{Clips, Draft, Fitter};
 use super::room::{Squeeze, room_of, squeeze};
+use super::state::{Reminder, State};
 use crate::prompt::PromptItem;
 use crate::proportions::{FIRST_MARGIN, LEAST_MARGIN, MARGIN_IN_STEPS, MOST_MARGIN, NOTES_ASKED};
 use crate::timeline::{Body, Unit};
@@ -33,7 +34,7 @@ pub(super) enum Next {
 /// What to do with `draft`. Unless that is to fold, it gains the reminder that is in force or is due.
 pub(super) fn remind_or_fold(
     fitter: &Fitter<'_, '_>,
-    state: &FoldState,
+    state: &State,
     draft: &mut Draft<'_>,
     clips: &mut Clips,
 ) -> Next {
@@ -52,7 +53,7 @@ pub(super) fn remind_or_fold(
 }
 
 /// The size past which a prompt ends with the reminder. With no notes, it is the whole budget.
-pub(super) fn threshold(fitter: &Fitter<'_, '_>, state: &FoldState) -> usize {
+pub(super) fn threshold(fitter: &Fitter<'_, '_>, state: &State) -> usize {
     if !fitter.timeline.wording.offers_notes() || fitter.available() < LEAST_FOR_REMINDER {
         return fitter.limit.tokens;
     }
@@ -93,7 +94,7 @@ fn is_worth_asking(fitter: &Fitter<'_, '_>, draft: &Draft<'_>) -> bool {
 /// Ends `draft` with a reminder. Returns `None`, and changes nothing, if it cannot be made to fit.
 fn add_reminder(
     fitter: &Fitter<'_, '_>,
-    state: &FoldState,
+    state: &State,
     draft: &mut Draft<'_>,
     clips: &mut Clips,
 ) -> Option<Reminder> {
@@ -121,7 +122,7 @@ fn insert(fitter: &Fitter<'_, '_>, reminder: &Reminder, index: usize, draft: &mu
 /// prompt is then full, and the fold that follows the notes shows that step at its usual size again.
 fn shorten_newest_step(
     fitter: &Fitter<'_, '_>,
-    state: &FoldState,
+    state: &State,
     draft: &mut Draft<'_>,
     clips: &mut Clips,
     excess: usize,

@@ -5,13 +5,14 @@
 
 use std::sync::Arc;
 
-use foldback_schema::{FoldState, Place};
+use foldback_schema::Place;
 
 use super::choice::Candidates;
 use super::clip::{Share, level};
 use super::fitter::{Clips, Fitter};
 use super::marker::{Handover, markers};
 use super::model_notes::ModelNotes;
+use super::state::State;
 use crate::count::Preamble;
 use crate::error::PromptError;
 use crate::proportions::{
@@ -34,7 +35,7 @@ pub(super) struct Room {
 }
 
 /// The room that the last fold found. Before any fold, it is all that the preamble leaves.
-pub(crate) fn room_of(fitter: &Fitter<'_, '_>, state: &FoldState) -> usize {
+pub(crate) fn room_of(fitter: &Fitter<'_, '_>, state: &State) -> usize {
     state.room.unwrap_or(fitter.available())
 }
 

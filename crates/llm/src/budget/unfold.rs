@@ -1,12 +1,13 @@
 //! `expand_context` under a budget: moves a fold's boundary, as far as the room allows.
 
-use foldback_schema::{Expansion, FoldState, Kept, MsgId, Place};
+use foldback_schema::{Expansion, MsgId, Place};
 
 use super::fitter::{Clips, Draft, Fitter};
 use super::marker::{Handover, markers};
 use super::model_notes::ModelNotes;
 use super::reminder::threshold;
 use super::room::room_of;
+use super::state::State;
 use crate::digest::{Digest, Said};
 use crate::timeline::Unit;
 
@@ -15,7 +16,7 @@ const MARKERS: usize = 48;
 
 /// The expansions that the model has asked for during this turn, less those that were acted on. A
 /// trace that has a view is left out, since its view is widened instead.
-pub(super) fn pending(fitter: &Fitter<'_, '_>, state: &FoldState) -> Vec<Expansion> {
+pub(super) fn pending(fitter: &Fitter<'_, '_>, state: &State) -> Vec<Expansion> {
     let (turn, granted) = &state.expansions;
     let granted = if *turn == fitter.timeline.input_id { &granted[..] } else { &[] };
     let remainder = |asked: &Expansion| {
@@ -34,17 +35,17 @@ pub(super) fn pending(fitter: &Fitter<'_, '_>, state: &FoldState) -> Vec<Expansi
 /// them. They stay until the next fold.
 pub(super) fn unfold<'a>(
     fitter: &Fitter<'a, '_>,
-    state: &FoldState,
+    state: &State,
     draft: &Draft<'_>,
     asked: &[Expansion],
-) -> Option<(FoldState, Draft<'a>)> {
+) -> Option<(State, Draft<'a>)> {
     if state.reminder.is_some() {
         return None;
     }
     let ceiling = threshold(fitter, state);
     let mut clips = Clips::of(fitter, state);
-    let kept = state.kept.iter().filter(|kept| matches!(kept, Kept::Shown(_)));
-    let mut kept: Vec<_> = kept.filter_map(|kept| fitter.unit_of(kept)).collect();
+    let mut kept: Vec<_> =
+        state.kept_places().filter_map(|place| fitter.timeline.unit_at(place)).collect();
     let kept_before = kept.len();
     let mut free = ceiling.saturating_sub(draft.tokens + MARKERS);
     let mut put_back = |steps: &mut dyn Iterator<Item = Unit<'a>>, mut records: usize| {
@@ -77,8 +78,9 @@ pub(super) fn unfold<'a>(
     let mut handover = Handover { notes, digest: Vec::new() };
     let plain = markers(&fitter.timeline, &kept, state.cut, &handover);
     let for_digest = fitter.weigh_markers(&state.kept).saturating_sub(fitter.weigh_markers(&plain));
-    handover.digest =
-        Digest::of(state).rank(Said::default(), for_digest, fitter.scale).lines(for_digest);
+    handover.digest = Digest::of(&state.excerpts)
+        .rank(Said::default(), for_digest, fitter.scale)
+        .lines(for_digest);
 
     let mut state = state.clone();
     state.kept = markers(&fitter.timeline, &kept, state.cut, &handover);
@@ -90,7 +92,7 @@ pub(super) fn unfold<'a>(
 /// The steps of one trace that lie before the cut, oldest first.
 fn folded_steps<'a>(
     fitter: &Fitter<'a, '_>,
-    state: &FoldState,
+    state: &State,
     msg_id: MsgId,
 ) -> impl DoubleEndedIterator<Item = Unit<'a>> + use<'a> {
     let cut = state.cut;

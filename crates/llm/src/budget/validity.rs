@@ -3,10 +3,11 @@
 //! A state holds copies of text, in its markers and clips. If the caller has undone or edited what
 //! they quote, or passes the state of another conversation, those copies must not be sent.
 
-use foldback_schema::{FoldState, Kept, Message, Place, Step};
+use foldback_schema::{Message, Place, Step};
 
 use super::fitter::Fitter;
 use super::report::FoldCause;
+use super::state::State;
 use crate::fingerprint::Fingerprint;
 use crate::timeline::Timeline;
 
@@ -14,7 +15,7 @@ use crate::timeline::Timeline;
 const MARKER_VERSION: u64 = 2;
 
 /// Why `state` cannot be used, if it cannot.
-pub(super) fn why_stale(fitter: &Fitter<'_, '_>, state: &FoldState) -> Option<FoldCause> {
+pub(super) fn why_stale(fitter: &Fitter<'_, '_>, state: &State) -> Option<FoldCause> {
     let timeline = &fitter.timeline;
     if is_blank(state) {
         None
@@ -35,13 +36,13 @@ pub(super) fn why_stale(fitter: &Fitter<'_, '_>, state: &FoldState) -> Option<Fo
 }
 
 /// Records in `state` what it was made for.
-pub(super) fn stamp(fitter: &Fitter<'_, '_>, mut state: FoldState) -> FoldState {
+pub(super) fn stamp(fitter: &Fitter<'_, '_>, mut state: State) -> State {
     state.settings = if is_blank(&state) { 0 } else { hash_settings(fitter) };
     state.history = hash_quoted(&fitter.timeline, &state);
     state
 }
 
-fn is_blank(state: &FoldState) -> bool {
+fn is_blank(state: &State) -> bool {
     state.cut == Place::default()
         && state.clips.is_empty()
         && state.message_clips.is_empty()
@@ -55,11 +56,10 @@ fn hash_settings(fitter: &Fitter<'_, '_>) -> u32 {
 }
 
 /// A hash of everything that `state` has copied text from, as the history has it now.
-fn hash_quoted(timeline: &Timeline<'_>, state: &FoldState) -> u32 {
+fn hash_quoted(timeline: &Timeline<'_>, state: &State) -> u32 {
     let steps = state.excerpts.chunk_by(|one, next| one.place == next.place);
     let places = (steps.map(|excerpts| excerpts[0].place))
-        .chain(state.clips.iter().map(|(place, _)| *place))
-        .chain(state.message_clips.iter().map(|(msg_id, _)| Place::message(*msg_id)))
+        .chain(state.clipped_places())
         .chain(state.notes)
         .chain(state.landmark);
     places
@@ -85,18 +85,14 @@ fn hash_at(timeline: &Timeline<'_>, place: Place, hash: Fingerprint) -> Fingerpr
 }
 
 /// Whether `state` shows or quotes a step that a view, `last_n` or `inject_trace` has since hidden.
-fn quotes_hidden_steps(timeline: &Timeline<'_>, state: &FoldState) -> bool {
-    let kept = state.kept.iter().filter_map(|kept| match kept {
-        Kept::Shown(place) => Some(*place),
-        _ => None,
-    });
+fn quotes_hidden_steps(timeline: &Timeline<'_>, state: &State) -> bool {
     let excerpts = state.excerpts.iter().map(|excerpt| excerpt.place);
-    timeline.hides_any(excerpts.chain(kept).chain(state.notes))
+    timeline.hides_any(excerpts.chain(state.kept_places()).chain(state.notes))
 }
 
 /// Chains share a state. Another chain's does not suit the running chain if it quotes steps that are
 /// hidden from it, or if its cut would hide the running chain's own steps.
-fn suits_running_chain(timeline: &Timeline<'_>, state: &FoldState) -> bool {
+fn suits_running_chain(timeline: &Timeline<'_>, state: &State) -> bool {
     let (Some(running), Some(input)) = (timeline.running, timeline.user(timeline.input_id)) else {
         return true;
     };

@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use foldback_schema::{
-    AssistantMessage, AssistantPart, Content, Excerpt, Opaque, Part, RecordBody, ToolCall,
+    AssistantMessage, AssistantPart, Content, Opaque, Part, RecordBody, TokenMemo, ToolCall,
     ToolResult, ToolSpec,
 };
 use serde_json::{Value, json};
@@ -136,8 +136,9 @@ impl Scale {
         content.memo().get_or_measure(self.id, || content.parts().iter().map(part).sum())
     }
 
-    pub(crate) fn excerpt(&self, excerpt: &Excerpt) -> usize {
-        excerpt.memo.get_or_measure(self.id, || self.text(&excerpt.text))
+    /// The size of `text`, which `memo` remembers.
+    pub(crate) fn remembered(&self, text: &str, memo: &TokenMemo) -> usize {
+        memo.get_or_measure(self.id, || self.text(text))
     }
 
     fn result(&self, result: &ToolResult) -> usize {

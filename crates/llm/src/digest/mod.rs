@@ -1,7 +1,7 @@
 //! The digest: what the model concluded, what it did and how each action ended, in the order that it
 //! happened. It is made without a model call.
 //!
-//! 1. When a step is folded, it is cut into *excerpts* ([`excerpts`]): one for each sentence that the
+//! 1. When a step is folded, it is cut into *excerpts* ([`reader`]): one for each sentence that the
 //!    model said ([`remark`]), one for each call with its main outcome ([`action`]), and one for each
 //!    further telling line of a result ([`outcome`]).
 //! 2. Each excerpt has a *worth*, which fades with age, though never to nothing. A change or a
@@ -14,8 +14,9 @@
 //! fold reads the steps of earlier folds again.
 
 mod action;
-mod excerpts;
+mod excerpt;
 mod outcome;
+mod reader;
 mod remark;
 mod selection;
 mod shell;
@@ -24,7 +25,7 @@ mod written;
 use std::sync::Arc;
 
 pub(crate) use action::Action;
-use foldback_schema::{Excerpt, FoldState};
+pub(crate) use excerpt::Excerpt;
 pub(crate) use outcome::main_outcome;
 pub(crate) use selection::Said;
 
@@ -44,14 +45,14 @@ pub(crate) struct Digest {
 }
 
 impl Digest {
-    pub(crate) fn of(state: &FoldState) -> Self {
-        Self { excerpts: state.excerpts.clone() }
+    pub(crate) fn of(excerpts: &[Arc<Excerpt>]) -> Self {
+        Self { excerpts: excerpts.to_vec() }
     }
 
     /// Adds the excerpts of `folded`, which is oldest first and is followed by `next`.
     pub(crate) fn add(&mut self, folded: &[&Unit<'_>], next: &[Unit<'_>], timeline: &Timeline<'_>) {
         let first_step = self.excerpts.iter().map(|excerpt| excerpt.step + 1).max().unwrap_or(0);
-        let reader = excerpts::Reader::new(timeline);
+        let reader = reader::Reader::new(timeline);
         let mut new = Vec::new();
         for (step, index) in (first_step..).zip(sample(folded.len())) {
             let following: Vec<_> =

@@ -7,9 +7,9 @@ use std::collections::{BinaryHeap, HashSet};
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use foldback_schema::Excerpt;
 use foldhash::fast::FixedState;
 
+use super::excerpt::Excerpt;
 use crate::count::Scale;
 use crate::text;
 
@@ -74,7 +74,8 @@ pub(super) fn best(
             queue.push(current);
             continue;
         }
-        let size = scale.excerpt(excerpt) + if lines.contains(&excerpt.place) { 0 } else { LINE };
+        let size = scale.remembered(&excerpt.text, &excerpt.memo)
+            + if lines.contains(&excerpt.place) { 0 } else { LINE };
         if used + size > tokens {
             misses += 1;
             if misses > MISSES {

@@ -1,6 +1,7 @@
 use foldback_schema::{Message, MsgId};
 use serde_json::{Map, Value};
 
+use crate::budget::State;
 use crate::context::PromptContext;
 use crate::policy::Policy;
 use crate::proportions::{LARGEST_PAGE, page_limit};
@@ -48,7 +49,7 @@ impl<'a> Request<'a> {
     /// The most tokens of the answer.
     pub(super) fn page_size(&self) -> usize {
         match self.policy.budget_in(self.context) {
-            Some(budget) => page_limit(budget.nominal(), self.context.fold_state().room),
+            Some(budget) => page_limit(budget.nominal(), State::of(self.context.fold_state()).room),
             None => LARGEST_PAGE,
         }
     }

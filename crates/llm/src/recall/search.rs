@@ -1,14 +1,13 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 
-use foldback_schema::{
-    Conversation, Kept, Message, MsgId, Record, RecordBody, ToolSpec, Visibility,
-};
+use foldback_schema::{Conversation, Message, MsgId, Record, RecordBody, ToolSpec, Visibility};
 use serde_json::Value;
 
 use super::query::{CONTEXT, Matched, Query, around};
 use super::request::{Mistake, Request};
 use super::source::Source;
+use crate::budget::State;
 use crate::context::PromptContext;
 use crate::count::Scale;
 use crate::digest::{Action, main_outcome};
@@ -102,19 +101,14 @@ fn scorer(
 
 /// What the prompt shows, by the stored fold state.
 fn shown_whole(context: &PromptContext<'_>, policy: &Policy) -> Visibility {
-    let (timeline, state) = (Timeline::new(context, policy), context.fold_state());
-    let kept = state.kept.iter().filter_map(|kept| match kept {
-        Kept::Shown(place) => timeline.unit_at(*place),
-        _ => None,
-    });
+    let (timeline, state) = (Timeline::new(context, policy), State::of(context.fold_state()));
+    let kept = state.kept_places().filter_map(|place| timeline.unit_at(place));
     let mut shown = Vec::new();
     for unit in timeline.newest_first().take_while(|unit| unit.place >= state.cut).chain(kept) {
         shown.extend(matches!(unit.body, Body::User(_)).then_some(unit.place));
         shown.extend(unit.records().map(|(place, _)| place));
     }
-    let messages =
-        state.message_clips.iter().map(|(msg_id, _)| foldback_schema::Place::message(*msg_id));
-    Visibility::new(shown, state.clips.iter().map(|(place, _)| *place).chain(messages), None)
+    Visibility::new(shown, state.clipped_places(), None)
 }
 
 /// One passage of a record.

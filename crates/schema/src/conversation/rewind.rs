@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::entry::keys_of;
-use crate::{Conversation, FoldState, Message, MsgId, Place, TraceError, UserMessage};
+use crate::{Conversation, Message, MsgId, TraceError, UserMessage};
 
 impl Conversation {
     /// Goes back to just before a user message: removes it, its trace and every later message, and
@@ -21,7 +21,7 @@ impl Conversation {
         for user in removed.iter().filter_map(Message::as_user) {
             user.intermediate_trace.log().iter().for_each(|record| self.call_ids.release(record));
         }
-        self.set_fold(fold_before(&self.fold, before));
+        self.set_fold(self.fold.before(before));
         Ok(message)
     }
 
@@ -29,20 +29,4 @@ impl Conversation {
     pub fn retract(&mut self) -> Option<UserMessage> {
         self.rewind(self.messages.last()?.msg_id()).ok()
     }
-}
-
-/// What remains of `fold` once the messages from `removed` on are gone, and their ids are free again.
-fn fold_before(fold: &FoldState, removed: MsgId) -> FoldState {
-    let reminded_after = fold.reminder.as_ref().map(|reminder| reminder.after);
-    let mut places = [Some(fold.cut), fold.landmark, fold.notes, reminded_after]
-        .into_iter()
-        .flatten()
-        .chain(fold.clips.iter().map(|(place, _)| *place))
-        .chain(fold.message_clips.iter().map(|(msg_id, _)| Place::message(*msg_id)));
-    let is_earlier = fold.expansions.0 < removed && places.all(|place| place.msg_id() < removed);
-    let mut fold = if is_earlier { fold.clone() } else { fold.without_text() };
-    if fold.tightened_during.take_if(|during| *during >= removed).is_some() {
-        (fold.tightened_budget, fold.tightened_from, fold.tightened_for) = (None, None, None);
-    }
-    fold
 }

@@ -1,8 +1,6 @@
-use std::sync::Arc;
-
 use foldback_schema::{
-    Answer, AssistantMessage, AssistantPart, Conversation, FoldState, Image, Kept, MsgId, Note,
-    NoteKind, Opaque, Reasoning, RecordId, ToolCall, ToolResult, ToolSpec, TraceError,
+    Answer, AssistantMessage, AssistantPart, Conversation, FoldState, Image, MsgId, Note, NoteKind,
+    Opaque, Reasoning, RecordId, ToolCall, ToolResult, ToolSpec, TraceError,
 };
 use serde_json::json;
 
@@ -79,10 +77,9 @@ fn erasing_reaches_markers_ledgers_and_recalled_copies_and_nothing_else() {
     }
     let parent = trace(&conversation).running().unwrap().span_id();
     let child = delegate(&mut conversation, parent, "c");
-    let mut fold = FoldState::default();
+    let contents = serde_json::json!({ "kept": "SECRET", "excerpts": "SECRET" });
+    let mut fold = FoldState::default().with_contents(contents, MsgId::new(1));
     fold.tightened_budget = Some(900);
-    fold.kept = vec![Kept::Marker(Arc::new("SECRET".into()))];
-    fold.ledger = vec![("SECRET".into(), 1)];
     conversation.set_fold_of(parent, fold.clone()).unwrap();
     conversation.set_fold_of(child, fold).unwrap();
     assert_eq!(copies(&conversation), 6);

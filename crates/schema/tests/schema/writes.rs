@@ -121,8 +121,8 @@ impl Write {
                 conversation.set_state(span, state, NOW)?;
             }
             Kind::Fold => {
-                let mut fold = FoldState::default();
-                fold.ledger = vec![(text.to_string(), 1)];
+                let contents = serde_json::json!({ "kept": text.to_string() });
+                let fold = FoldState::default().with_contents(contents, msg_id);
                 conversation.set_fold_of(span, fold)?;
             }
             Kind::Close => drop(conversation.close_turn()),

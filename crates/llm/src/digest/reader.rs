@@ -2,9 +2,10 @@
 
 use std::cmp::Reverse;
 
-use foldback_schema::{Excerpt, NoteKind, Place, ToolCall};
+use foldback_schema::{NoteKind, Place, ToolCall};
 
 use super::action::{Action, Effect};
+use super::excerpt::Excerpt;
 use super::outcome::{Boilerplate, Detail, Kind, Outcome};
 use super::remark::{Stance, remarks};
 use crate::locale::Wording;

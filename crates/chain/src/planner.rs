@@ -2,6 +2,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use auto_impl::auto_impl;
 use foldback_llm::PromptItem;
 use foldback_schema::{
     AssistantMessage, ChainState, Content, FinishReason, IntermediateTrace, Span, SpanId, ToolSpec,
@@ -21,17 +22,11 @@ use crate::{Output, RunErrorKind};
 /// have ended return their results at once. It must therefore ask for the same parts in the same
 /// order when it is given the same results.
 #[async_trait]
+#[auto_impl(Box)]
 pub trait Planner: Send + Sync {
     /// Runs the parts, and returns the note from which the chain gives its answer. The chain does
     /// not see the parts' steps, so the note has to hold what they found.
     async fn delegate(&self, delegation: &mut Delegation) -> Result<String, Halt>;
-}
-
-#[async_trait]
-impl<T: Planner + ?Sized> Planner for Box<T> {
-    async fn delegate(&self, delegation: &mut Delegation) -> Result<String, Halt> {
-        T::delegate(self, delegation).await
-    }
 }
 
 /// What a [`Planner`] runs its parts with.

@@ -122,8 +122,23 @@ async fn an_overflow_tightens_the_budget_for_the_rest_of_the_conversation() {
 }
 
 #[tokio::test]
-async fn an_overflow_with_no_budget_to_tighten_fails_in_the_server_s_words() {
-    let server = Server::start(Protocol::Anthropic, 1_000, reads_for(40)).await;
+async fn a_chain_with_no_budget_folds_from_the_first_overflow_on() {
+    for &protocol in Protocol::ALL {
+        let server = Server::start(protocol, 4_000, reads_for(40)).await;
+        run(&reader(&server).build().unwrap(), Conversation::new()).await;
+        let log = server.log();
+        assert_eq!(
+            (log.accepted.len(), log.refused.len()),
+            (41, 1),
+            "{protocol}: {:?}",
+            log.refused
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_window_that_holds_no_prompt_fails_in_the_server_s_words() {
+    let server = Server::start(Protocol::Anthropic, 300, reads_for(40)).await;
     let turn = Turn::new(Conversation::new(), "Read the book.");
     let error = reader(&server).build().unwrap().run(&turn).await.unwrap_err();
     assert!(error.to_string().contains("prompt is too long"), "{error}");

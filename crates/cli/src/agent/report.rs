@@ -26,7 +26,7 @@ pub(crate) struct Report {
     answer_shown: bool,
     interrupted: bool,
     /// False if the message was refused whole, and so is not in the conversation.
-    stored: bool,
+    pub(crate) stored: bool,
 }
 
 impl Report {

@@ -50,7 +50,7 @@ pub(super) async fn execute(args: &Args, screen: &Screen) -> Result<()> {
 struct Chat<'a> {
     agent: Agent<'a>,
     editor: Editor,
-    /// The attached files, until a message has taken them.
+    /// The attached files, until a message that holds them is stored.
     files: Vec<Part>,
     screen: &'a Screen,
 }
@@ -138,8 +138,13 @@ impl Chat<'_> {
                 return Err(usage(format!("{other} is not a command, and was not sent.\n{HELP}")));
             }
             message => {
-                let message = self.files.drain(..).fold(Content::from(message), Content::with);
-                self.agent.say(Request::new(message)).await?
+                let message =
+                    self.files.iter().cloned().fold(Content::from(message), Content::with);
+                let report = self.agent.say(Request::new(message)).await?;
+                if report.stored {
+                    self.files.clear();
+                }
+                report
             }
         };
         self.conclude(report).await

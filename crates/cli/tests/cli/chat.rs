@@ -153,3 +153,20 @@ fn delete_takes_a_conversations_typed_lines_and_leaves_the_others() {
     let holders = user.program("grep").args(["-rlF", "4111-0042", data]).output().unwrap();
     assert_eq!(String::from_utf8(holders.stdout).unwrap(), "");
 }
+
+#[test]
+#[ignore = "needs tmux"]
+fn an_attachment_outlasts_a_message_that_was_not_taken() {
+    let model = obedient();
+    let user = User::of(&model).with("FOLDBACK_MCP", NOTES);
+    user.write("notes.txt", "The attached words.");
+    user.run(&["run", "write", "-c", "a"]).failed(1);
+    let terminal = Terminal::running(&user, "chat -c a --attach notes.txt");
+    terminal.wait_for("in conversation a", ">");
+    terminal.press(&["Look", "Enter"]);
+    terminal.wait_for("wait for a decision", ">");
+    user.run(&["resume", "a", "--deny"]).quiet();
+    terminal.press(&["Look", "Enter"]);
+    terminal.wait_for("Heard:", ">");
+    assert_has(&model.last().text, &["The attached words."]);
+}

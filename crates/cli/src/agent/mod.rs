@@ -87,13 +87,12 @@ impl<'a> Agent<'a> {
             }
             None => Chain::builder(client),
         };
-        let chain = setup.chain(chain)?;
         let options = setup.limits.on_run(RunOptions::new())?;
         let id = setup.storage.id(name);
         let conversations = setup.storage.create().await?;
         let mut signals = Signals::catch()?;
-        let toolbox = setup.tools.start(&setup.limits, screen, &mut signals).await?;
-        let robot = Robot::new(setup.equip(chain, &toolbox, screen).build()?, conversations);
+        let (chain, toolbox) = setup.chain(chain, screen, &mut signals).await?;
+        let robot = Robot::new(chain, conversations);
         let approver = Approver::new(*yes);
         Ok(Self { id, model, signals, streams, robot, options, toolbox, approver, setup, screen })
     }

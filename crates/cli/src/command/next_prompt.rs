@@ -30,10 +30,8 @@ pub(super) async fn of(
         Turn::builder(conversation).start(message.with_create_ts(Timestamp::now()))
     };
 
-    let chain = setup.chain(ChainBuilder::default())?;
-    let mut signals = Signals::catch()?;
-    let toolbox = setup.tools.start(&setup.limits, screen, &mut signals).await?;
-    let chain = setup.equip(chain, &toolbox, screen).build()?;
+    let (chain, toolbox) =
+        setup.chain(ChainBuilder::default(), screen, &mut Signals::catch()?).await?;
     let prompt = chain.next_prompt(&turn, RunOptions::new()).await;
     toolbox.close().await;
     prompt?.context("the run would end without asking the model")

@@ -18,4 +18,4 @@ pub(crate) use prompt::{Format, System};
 pub(crate) use setup::Setup;
 pub(crate) use storage::{Storage, check_location};
 pub(crate) use toolbox::Toolbox;
-pub(crate) use tools::Tools;
+use tools::Tools;

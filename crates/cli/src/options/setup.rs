@@ -1,11 +1,12 @@
 //! All the groups of flags, for a command that builds real prompts.
 
 use anyhow::Result;
-use foldback::chain::ChainBuilder;
+use foldback::chain::{Chain, ChainBuilder};
 
 use super::{Allowance, Budget, Limits, Model, Storage, System, Toolbox, Tools};
 use crate::screen::Screen;
 use crate::settings::variable;
+use crate::signals::Signals;
 
 /// All that decides what the model is sent.
 #[derive(Debug, clap::Args)]
@@ -17,7 +18,7 @@ pub(crate) struct Setup {
     #[command(flatten)]
     pub(crate) system: System,
     #[command(flatten)]
-    pub(crate) tools: Tools,
+    tools: Tools,
     #[command(flatten)]
     pub(crate) storage: Storage,
     #[command(flatten)]
@@ -25,8 +26,13 @@ pub(crate) struct Setup {
 }
 
 impl Setup {
-    /// Gives `chain` all that the flags say of it, except its tools.
-    pub(crate) fn chain(&self, chain: ChainBuilder) -> Result<ChainBuilder> {
+    /// Starts the tools, and gives `chain` them and all else that the flags say of it.
+    pub(crate) async fn chain(
+        &self,
+        chain: ChainBuilder,
+        screen: &Screen,
+        signals: &mut Signals,
+    ) -> Result<(Chain, Toolbox)> {
         let captures = variable("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT");
         let mut chain = chain
             .policy(self.budget.policy()?)
@@ -34,20 +40,12 @@ impl Setup {
         if let Some(system) = self.system.flag() {
             chain = chain.system(system);
         }
-        Ok(self.limits.on_chain(chain))
-    }
-
-    /// Gives `chain` its tools. Only a budget for the whole request has to make room for them.
-    pub(crate) fn equip(
-        &self,
-        chain: ChainBuilder,
-        toolbox: &Toolbox,
-        screen: &Screen,
-    ) -> ChainBuilder {
+        let toolbox = self.tools.start(&self.limits, screen, signals).await?;
+        // Only a budget for the whole request has to make room for the tools.
         let budget = match self.budget.choice().allowance() {
             Allowance::Whole(tokens) => Some(tokens),
             Allowance::Classic | Allowance::History(_) => None,
         };
-        toolbox.equip(chain, budget, screen)
+        Ok((toolbox.equip(self.limits.on_chain(chain), budget, screen).build()?, toolbox))
     }
 }

@@ -58,6 +58,12 @@ impl<'a> Progress<'a> {
             }
             EventKind::Progress { text, .. } => self.screen.busy(&text),
             EventKind::Folded { report, .. } => self.folded(&report),
+            EventKind::Clipped { tokens, shown, .. } => self.screen.notice(&format!(
+                "the message is clipped to {} of its {} tokens, and the model has to ask for the rest; \
+                 raise --budget to show it whole",
+                grouped(shown),
+                grouped(tokens)
+            )),
             _ => {}
         }
     }

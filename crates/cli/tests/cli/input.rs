@@ -102,3 +102,22 @@ fn endless_input_is_refused() {
     }
     assert_eq!(model.count(), 0);
 }
+
+#[test]
+fn a_message_or_an_attachment_that_is_clipped_is_reported() {
+    let model = Model::new(|_| say("Seen."));
+    let user = User::of(&model).with("FOLDBACK_BUDGET", "2000");
+    let long: String = (0..2000).map(|number| format!("item {number}, ")).collect();
+    user.write("long.txt", &long);
+    for ran in [
+        user.pipe(&long, &["run", "Add these up."]),
+        user.pipe(&long, &["run", "--json"]),
+        user.pipe(&long, &["chat"]),
+        user.run(&["run", "Add these up.", "--attach", "long.txt", "-c", "a"]),
+    ] {
+        assert_eq!(ran.code, Some(0));
+        assert_eq!(ran.stderr.matches("is clipped").count(), 1, "{ran:?}");
+        assert_has(&ran.stderr, &["--budget"]);
+    }
+    user.run(&["run", "A short one.", "-c", "a"]).quiet();
+}

@@ -24,7 +24,7 @@ pub struct Policy {
     history_only: bool,
     /// The recall tools that are switched off.
     disabled_tools: Vec<&'static str>,
-    pub(crate) last_n: Option<usize>,
+    last_n: Option<usize>,
     locale: Locale,
     pub(crate) scale: Scale,
 }
@@ -98,6 +98,11 @@ impl Policy {
     /// The budget or the history budget, if it has one.
     pub fn token_budget(&self) -> Option<usize> {
         self.budget
+    }
+
+    /// How many earlier turns' traces it shows, unless it shows them all.
+    pub fn last_n(&self) -> Option<usize> {
+        self.last_n
     }
 
     /// The most tokens of a whole request whose tools and system prompt take `preamble`.

@@ -24,8 +24,8 @@ impl Frame {
 
     /// The pins to record before a top-level chain's first call to the model.
     ///
-    /// These are the run's own, unless they say what is pinned already. The classic rules show few
-    /// earlier traces, so under them each turn also repeats the pins of the turn before.
+    /// These are the run's own, unless they say what is pinned already. If the model is shown few
+    /// earlier traces or none, each turn also repeats the pins of the turn before.
     pub(super) fn opening_pins(&self) -> Vec<Note> {
         if self.depth > 0 || self.think_times() > 0 {
             return Vec::new();
@@ -33,7 +33,7 @@ impl Frame {
         let state = self.session.turn.state();
         let turns = || state.conversation.users().rev();
         let mut pins = BTreeMap::new();
-        if self.policy.token_budget().is_none() {
+        if self.policy.last_n().is_some() || !self.llm.inject_trace() {
             let before = turns().find(|user| !user.intermediate_trace().log().is_empty());
             pins.extend(before.into_iter().flat_map(pins_in));
             pins.retain(|_, pin| pin.is_pinned());

@@ -79,7 +79,13 @@ async fn a_tools_pin_passes_the_input_hooks_and_follows_its_whole_step() {
 
 #[tokio::test]
 async fn the_callers_pin_is_shown_once_in_later_turns_until_it_is_removed() {
-    for policy in [Policy::budget(8_000), Policy::default().with_last_n(0)] {
+    let budget = || Policy::budget(8_000);
+    for policy in [
+        budget(),
+        budget().with_last_n(0),
+        budget().with_last_n(1),
+        Policy::default().with_last_n(0),
+    ] {
         let model = ScriptedLlm::from_fn(|_| Ok("ok".into()));
         let chain = chain(&model).policy(policy).build().unwrap();
         let pin = || RunOptions::new().pin("plan", "gold");

@@ -85,7 +85,7 @@ impl Suspects {
     }
 }
 
-/// `places`, and every place that repeats a pin among them. Under the classic rules, each turn does.
+/// `places`, and every place that repeats a pin among them. Under a `last_n`, each turn does.
 fn with_copies_of_pins(conversation: &Conversation, mut places: Vec<Place>) -> Vec<Place> {
     let all_pins = conversation.users().flat_map(|user| {
         user.intermediate_trace().log().iter().filter_map(|record| {

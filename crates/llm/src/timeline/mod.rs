@@ -72,7 +72,7 @@ impl<'a> Timeline<'a> {
             wording: policy.wording(context),
             llm: context.llm,
             inject_trace: context.inject_trace,
-            last_n: policy.last_n,
+            last_n: policy.last_n(),
             classic: policy.token_budget().is_none(),
             has_budget,
         }
@@ -125,7 +125,7 @@ impl<'a> Timeline<'a> {
 
     /// Whether a view, `last_n` or `inject_trace` hides the step at any of `places`.
     pub(crate) fn hides_any(self, places: impl Iterator<Item = Place>) -> bool {
-        let shows_all_traces = self.inject_trace && !self.classic && self.last_n.is_none();
+        let shows_all_traces = self.inject_trace && self.last_n.is_none();
         let may_be_hidden = |place: &Place| {
             let Some(user) = self.user(place.msg_id()) else { return false };
             let trace = user.intermediate_trace();

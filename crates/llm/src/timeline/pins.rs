@@ -2,8 +2,8 @@ use foldback_schema::Note;
 
 use super::{Timeline, Unit};
 
-/// Finds the pins that a prompt would show twice. The classic rules show few earlier traces, so under
-/// them each chain opens by repeating the pins so far.
+/// Finds the pins that a prompt would show twice. A `last_n` shows few earlier traces, so under one
+/// each chain opens by repeating the pins so far.
 pub(crate) struct RepeatedPins<'t, 'a> {
     timeline: &'t Timeline<'a>,
     newer: Vec<&'a Note>,
@@ -16,7 +16,7 @@ impl<'t, 'a> RepeatedPins<'t, 'a> {
 
     /// Whether `unit` is a pin that a newer one repeats. Pass it every unit, newest first.
     pub(crate) fn is_repeated(&mut self, unit: &Unit<'a>) -> bool {
-        if !self.timeline.classic {
+        if self.timeline.last_n.is_none() {
             return false;
         }
         let is_own = self.timeline.is_own(unit);

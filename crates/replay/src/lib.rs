@@ -8,6 +8,7 @@ mod replay;
 
 pub use cost::{Advice, Bill, Calibration, Comparison, CostModel, Pricing, Row, Strategy};
 pub use error::{ReadError, ReplayError};
+pub use foldback_chain::Prices;
 pub use foldback_llm as llm;
 pub use foldback_llm::schema;
 pub use foldback_provider as provider;

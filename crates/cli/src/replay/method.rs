@@ -5,8 +5,9 @@ use foldback::replay::{CostModel, Pricing};
 use crate::terminal::grouped;
 
 pub(crate) fn method(costs: &CostModel<'_>) -> String {
-    let &Pricing { name, as_of, read, write, output, cache_minimum, cache_seconds, .. } =
-        costs.pricing();
+    let &Pricing { name, as_of, prices, cache_minimum, cache_seconds, .. } = costs.pricing();
+    let [read, write, output] =
+        [prices.cache_read, prices.cache_write, prices.output].map(|price| price / prices.input);
     let prices = match name {
         "generic" | "custom" => format!("{name} prices"),
         _ => format!("the {name} prices of {as_of}"),

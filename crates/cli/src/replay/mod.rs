@@ -25,7 +25,7 @@ use crate::out_file::OutFile;
 use crate::page::Page;
 use crate::screen::Screen;
 use crate::terminal::{self, Palette, grouped};
-use prices::Prices;
+use prices::PriceFlags;
 use report::Report;
 use source::{left_out, recording_in};
 
@@ -49,7 +49,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "N", default_value_t = foldback::provider::Transcript::MAX_BYTES)]
     max_bytes: u64,
     #[command(flatten)]
-    prices: Prices,
+    prices: PriceFlags,
 }
 
 /// Replays under the policy of `choice`. `encoder` writes the requests.

@@ -4,7 +4,7 @@ use foldback::replay::{Pricing, Recording};
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Prices, as multiples of the price of an uncached input token")]
-pub(super) struct Prices {
+pub(super) struct PriceFlags {
     /// A preset such as claude or gpt-5.6, or a model's name [default: by the log's model]
     #[arg(long, value_name = "NAME", value_parser = preset)]
     prices: Option<Pricing>,
@@ -28,13 +28,14 @@ pub(super) struct Prices {
     notes_tokens: Option<u32>,
 }
 
-impl Prices {
+impl PriceFlags {
     pub(super) fn for_recording(&self, recording: &Recording, keeps_notes: bool) -> Pricing {
         let preset = self.prices.unwrap_or_else(|| Pricing::of(recording));
         let mut pricing = preset;
-        pricing.read = self.read_price.unwrap_or(preset.read);
-        pricing.write = self.write_price.unwrap_or(preset.write);
-        pricing.output = self.output_price.unwrap_or(preset.output);
+        let prices = &mut pricing.prices;
+        prices.cache_read = self.read_price.unwrap_or(prices.cache_read);
+        prices.cache_write = self.write_price.unwrap_or(prices.cache_write);
+        prices.output = self.output_price.unwrap_or(prices.output);
         pricing.cache_minimum = self.cache_minimum.unwrap_or(preset.cache_minimum);
         pricing.cache_seconds = self.cache_seconds.unwrap_or(preset.cache_seconds);
         if pricing != preset {

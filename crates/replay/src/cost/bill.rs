@@ -1,6 +1,7 @@
 use foldback_llm::PromptItem;
 use serde::Serialize;
 
+use crate::schema::Usage;
 use crate::{Call, Pricing, Size};
 
 /// The figures of all the model calls of a run. A cost of 1 is one input token with no caching.
@@ -33,8 +34,8 @@ pub struct Bill {
 impl Bill {
     pub(super) fn new(sizes: Vec<Size>, output_tokens: usize, pricing: &Pricing) -> Self {
         let cost_of = |&Size { tokens, cached }: &Size| {
-            let fresh = if tokens >= pricing.cache_minimum { pricing.write } else { 1.0 };
-            pricing.read * cached as f64 + fresh * (tokens - cached) as f64
+            let written = if tokens >= pricing.cache_minimum { tokens - cached } else { 0 };
+            pricing.cost_of(prompt_usage(tokens, cached, written))
         };
         Self {
             model_calls: sizes.len(),
@@ -43,7 +44,7 @@ impl Bill {
             total_tokens: sizes.iter().map(|size| size.tokens).sum(),
             cached_tokens: sizes.iter().map(|size| size.cached).sum(),
             input_cost: rounded(sizes.iter().map(cost_of).sum()),
-            output_cost: rounded(pricing.output * output_tokens as f64),
+            output_cost: rounded(pricing.cost_of(Usage::new(0, output_tokens as u64))),
             notes_cost: 0.0,
             sizes,
         }
@@ -61,23 +62,30 @@ impl Bill {
 
     /// A recorded model keeps no notes, but a live one does. It answers each reminder with one more
     /// call, which reads the prompt from the cache and writes the notes. Every later prompt shows them.
-    pub(super) fn allow_for_notes(&mut self, calls: &[Call], tokens: usize, pricing: &Pricing) {
-        if tokens == 0 {
+    pub(super) fn allow_for_notes(&mut self, calls: &[Call], notes: usize, pricing: &Pricing) {
+        if notes == 0 {
             return;
         }
         // A recording has no notes from a run, so any in its prompts is a reminder.
-        let reminds = |call: &Call| call.added.iter().any(|it| matches!(it, PromptItem::Note(_)));
-        let (notes, mut cost) = (tokens as f64, 0.0);
+        let reminds = |call: &Call| call.added.iter().any(|item| matches!(item, PromptItem::Note(_)));
+        let mut cost = 0.0;
         for (call, size) in calls.iter().zip(&self.sizes).skip_while(|(call, _)| !reminds(call)) {
             if reminds(call) {
-                let price = if size.tokens >= pricing.cache_minimum { pricing.read } else { 1.0 };
-                cost += price * size.tokens as f64 + pricing.output * notes;
+                let cached = if size.tokens >= pricing.cache_minimum { size.tokens } else { 0 };
+                cost += pricing.cost_of(prompt_usage(size.tokens, cached, 0) + Usage::new(0, notes as u64));
             }
             let is_fresh = reminds(call) || call.folded || size.cached == 0;
-            cost += notes * if is_fresh { pricing.write } else { pricing.read };
+            let (read, written) = if is_fresh { (0, notes) } else { (notes, 0) };
+            cost += pricing.cost_of(prompt_usage(notes, read, written));
         }
         self.notes_cost = rounded(cost);
     }
+}
+
+fn prompt_usage(tokens: usize, read: usize, written: usize) -> Usage {
+    let mut usage = Usage::new(tokens as u64, 0);
+    (usage.cache_read_tokens, usage.cache_write_tokens) = (read as u64, written as u64);
+    usage
 }
 
 /// To two places. Adding zero turns the -0.0 of an empty sum into 0.0.

@@ -1,13 +1,15 @@
-use serde::Serialize;
+use foldback_chain::Prices;
+use serde::{Serialize, Serializer};
 
 use crate::Recording;
+use crate::schema::Usage;
 
 /// What a model wrote in its notes before a fold, on average, when we measured one.
 const NOTES_TOKENS: usize = 280;
 const MINUTE: u64 = 60;
 
-/// A provider's prices and the rules of its cache. Prices are multiples of that of an input token
-/// with no caching. To use your own, change the fields of a preset.
+/// A model's [`Prices`], with the rules of its provider's cache. To use your own, change the fields
+/// of a preset. A preset's prices are multiples of that of an input token.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Pricing {
@@ -15,12 +17,9 @@ pub struct Pricing {
     pub name: &'static str,
     /// The month in which the preset's figures held.
     pub as_of: &'static str,
-    /// The price of a token that is read from the cache.
-    pub read: f64,
-    /// The price of a token that is written to the cache.
-    pub write: f64,
-    /// The price of an output token.
-    pub output: f64,
+    /// What each kind of token costs.
+    #[serde(flatten, serialize_with = "as_multiples")]
+    pub prices: Prices,
     /// The fewest tokens that are cached.
     pub cache_minimum: usize,
     /// How long the cache lasts after its last use.
@@ -36,7 +35,8 @@ const fn preset(
     cache_seconds: u64,
 ) -> Pricing {
     let (as_of, notes_tokens) = ("2026-12", NOTES_TOKENS);
-    Pricing { name, as_of, read, write, output, cache_minimum, cache_seconds, notes_tokens }
+    let prices = Prices::per_million(1.0, output).with_cache_read(read).with_cache_write(write);
+    Pricing { name, as_of, prices, cache_minimum, cache_seconds, notes_tokens }
 }
 
 impl Pricing {
@@ -66,12 +66,23 @@ impl Pricing {
     /// The preset for a recording's model, or else the default. If the agent paid for Anthropic's
     /// one-hour cache, that lifetime and its price for a write apply.
     pub fn of(recording: &Recording) -> Self {
-        let pricing = recording.model().and_then(Self::named).unwrap_or_default();
-        match recording.caches_for_an_hour {
-            true => Self { write: 2.0, cache_seconds: 60 * MINUTE, ..pricing },
-            false => pricing,
+        let mut pricing = recording.model().and_then(Self::named).unwrap_or_default();
+        if recording.caches_for_an_hour {
+            pricing.prices.cache_write = 2.0 * pricing.prices.input;
+            pricing.cache_seconds = 60 * MINUTE;
         }
+        pricing
     }
+
+    /// What one call costs, in input tokens with no caching.
+    pub(super) fn cost_of(&self, usage: Usage) -> f64 {
+        self.prices.cost_of(&usage).amount() * 1e6 / self.prices.input
+    }
+}
+
+fn as_multiples<S: Serializer>(prices: &Prices, serializer: S) -> Result<S::Ok, S::Error> {
+    let named = [("read", prices.cache_read), ("write", prices.cache_write), ("output", prices.output)];
+    serializer.collect_map(named.map(|(name, price)| (name, price / prices.input)))
 }
 
 impl Default for Pricing {

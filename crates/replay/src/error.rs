@@ -1,3 +1,7 @@
+use std::error::Error;
+use std::fmt;
+use std::sync::Arc;
+
 use foldback_provider::TranscriptError;
 
 use crate::Format;
@@ -24,16 +28,30 @@ pub enum ReadError {
     },
 }
 
-/// Why a replay stopped. The usual cause is a budget too small for what must be shown.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("model call {call}: {cause}")]
+pub(crate) type Cause = Box<dyn Error + Send + Sync>;
+
+/// The model call at which a replay stopped. Its [source](Error::source) says why, which is usually a
+/// budget too small for what must be shown.
+#[derive(Clone, Debug)]
 pub struct ReplayError {
     call: usize,
-    cause: String,
+    cause: Arc<dyn Error + Send + Sync>,
 }
 
 impl ReplayError {
-    pub(crate) fn after(calls: usize, cause: impl std::fmt::Display) -> Self {
-        Self { call: calls + 1, cause: cause.to_string() }
+    pub(crate) fn after(calls: usize, cause: impl Into<Cause>) -> Self {
+        Self { call: calls + 1, cause: cause.into().into() }
+    }
+}
+
+impl fmt::Display for ReplayError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "model call {}", self.call)
+    }
+}
+
+impl Error for ReplayError {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        Some(&*self.cause)
     }
 }

@@ -162,7 +162,9 @@ impl Figures {
                 total_cost_ratio: bill.ratio_to(baseline),
                 bill: bill.clone(),
             },
-            Err(error) => Outcome::Failed { error: error.to_string() },
+            Err(error) => {
+                Outcome::Failed { error: format!("{:#}", anyhow::Error::new(error.clone())) }
+            }
         };
         Self {
             policy: row.strategy,

@@ -67,12 +67,14 @@ impl Bill {
             return;
         }
         // A recording has no notes from a run, so any in its prompts is a reminder.
-        let reminds = |call: &Call| call.added.iter().any(|item| matches!(item, PromptItem::Note(_)));
+        let reminds =
+            |call: &Call| call.added.iter().any(|item| matches!(item, PromptItem::Note(_)));
         let mut cost = 0.0;
         for (call, size) in calls.iter().zip(&self.sizes).skip_while(|(call, _)| !reminds(call)) {
             if reminds(call) {
                 let cached = if size.tokens >= pricing.cache_minimum { size.tokens } else { 0 };
-                cost += pricing.cost_of(prompt_usage(size.tokens, cached, 0) + Usage::new(0, notes as u64));
+                cost += pricing
+                    .cost_of(prompt_usage(size.tokens, cached, 0) + Usage::new(0, notes as u64));
             }
             let is_fresh = reminds(call) || call.folded || size.cached == 0;
             let (read, written) = if is_fresh { (0, notes) } else { (notes, 0) };

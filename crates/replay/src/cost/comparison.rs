@@ -36,7 +36,7 @@ impl Strategy {
 }
 
 /// One strategy's figures.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Row {
     /// The strategy.
@@ -46,7 +46,7 @@ pub struct Row {
 }
 
 /// One conversation under each [`Strategy`].
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Comparison {
     /// In the order of the strategies. [`Agent`](Strategy::Agent) has one only if it applies.

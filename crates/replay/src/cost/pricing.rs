@@ -81,7 +81,8 @@ impl Pricing {
 }
 
 fn as_multiples<S: Serializer>(prices: &Prices, serializer: S) -> Result<S::Ok, S::Error> {
-    let named = [("read", prices.cache_read), ("write", prices.cache_write), ("output", prices.output)];
+    let named =
+        [("read", prices.cache_read), ("write", prices.cache_write), ("output", prices.output)];
     serializer.collect_map(named.map(|(name, price)| (name, price / prices.input)))
 }
 

@@ -16,13 +16,12 @@ use foldback_chain::drive::Drive;
 use foldback_chain::{ChainBuilder, RunOptions, Turn};
 use foldback_llm::{O200k, Policy, Prompt, PromptItem};
 
+use crate::error::Cause;
 use crate::recording::Logged;
 use crate::schema::{Conversation, ToolResult, ToolSpec};
 use crate::{Recording, ReplayError};
 pub use history::Entry;
 pub use meter::{Call, Size};
-
-type Failure = Box<dyn std::error::Error + Send + Sync>;
 
 /// A conversation, with the prompt that a policy gives each of its model calls.
 ///
@@ -127,7 +126,7 @@ async fn preamble(
     empty: &Conversation,
     declared: &[Arc<ToolSpec>],
     policy: &Policy,
-) -> Result<Prompt, Failure> {
+) -> Result<Prompt, Cause> {
     let declared = declared.iter().map(|tool| ToolSpec::clone(tool)).collect();
     let drive =
         Drive::answering(declared, |call| std::future::ready(ToolResult::not_started(&call)));

@@ -9,8 +9,8 @@ use std::sync::Arc;
 
 use foldback_llm::{Built, Policy, Prompt, PromptContext, PromptItem, construct_prompt_context};
 
-use super::Failure;
 use super::meter::{Call, Meter};
+use crate::error::Cause;
 use crate::schema::{Conversation, Message, MsgId, Place, SpanId, UserMessage, Visibility};
 
 pub(super) struct Prompts<'a> {
@@ -71,7 +71,7 @@ impl<'a> Prompts<'a> {
         index: usize,
         conversation: &mut Conversation,
         running: Option<SpanId>,
-    ) -> Result<Call, Failure> {
+    ) -> Result<Call, Cause> {
         let added = std::mem::take(&mut self.added);
         if self.only_grows {
             return Ok(self.meter.measure(index, self.preamble_tokens, self.meter.len(), &added));
@@ -94,11 +94,7 @@ impl<'a> Prompts<'a> {
         Ok(call)
     }
 
-    fn build(
-        &self,
-        conversation: &Conversation,
-        running: Option<SpanId>,
-    ) -> Result<Built, Failure> {
+    fn build(&self, conversation: &Conversation, running: Option<SpanId>) -> Result<Built, Cause> {
         let mut context = PromptContext::new(conversation)
             .system(self.preamble.system().map(Arc::from))
             .tools(self.preamble.tools())

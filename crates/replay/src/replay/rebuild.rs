@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use foldback_llm::{Policy, Prompt, PromptItem};
 
-use super::Failure;
 use super::history::item_of;
 use super::meter::Call;
 use super::prompts::Prompts;
 use crate::ReplayError;
+use crate::error::Cause;
 use crate::schema::{
     Content, Conversation, IntermediateTrace, Message, Place, RecordId, Span, SpanId, UserMessage,
 };
@@ -47,7 +47,7 @@ struct Rebuild<'a> {
 }
 
 impl Rebuild<'_> {
-    fn message(&mut self, message: &Message) -> Result<(), Failure> {
+    fn message(&mut self, message: &Message) -> Result<(), Cause> {
         let promoted = self.copy.close_turn();
         if let Some(ended) = self.copy.current() {
             self.top_level.end_turn(ended);
@@ -66,7 +66,7 @@ impl Rebuild<'_> {
         Ok(())
     }
 
-    fn turn(&mut self, stored: &UserMessage) -> Result<(), Failure> {
+    fn turn(&mut self, stored: &UserMessage) -> Result<(), Cause> {
         let trace = stored.intermediate_trace();
         let mut user = UserMessage::new(Content::clone(stored.content()));
         if let Some(view) = trace.view() {
@@ -124,7 +124,7 @@ impl Rebuild<'_> {
         trace: &IntermediateTrace,
         stored: &Span,
         is_first_of_turn: bool,
-    ) -> Result<(), Failure> {
+    ) -> Result<(), Cause> {
         let mut span = Span::new(stored.chain_name()).with_id(stored.span_id());
         if let Some(parent) = stored.parent_span_id() {
             span = span.with_parent(parent, stored.call_id().cloned());

@@ -66,7 +66,7 @@ async fn an_agent_that_shortened_its_history_is_the_baseline() {
     assert_eq!(costs.calibration().unwrap().scale, 1.0);
     let comparison = costs.compare(replay.policy()).await;
     let (agent, baseline) = (comparison.rows.last().unwrap(), &comparison.baseline);
-    assert_eq!((agent.strategy, agent.bill.as_ref()), (Strategy::Agent, Ok(baseline)));
+    assert_eq!((agent.strategy, agent.bill.as_ref().unwrap()), (Strategy::Agent, baseline));
     assert_eq!(baseline.total_tokens as u64, recording.usage().unwrap().input_tokens);
     assert!(
         baseline.sizes[15].cached < 1_020 && baseline.sizes[16].cached == baseline.sizes[15].tokens

@@ -1,18 +1,18 @@
 #![doc = include_str!("../README.md")]
 
-mod citation;
 mod decode;
-mod draft;
 mod encode;
 #[cfg(feature = "http")]
 mod http;
+mod item;
 mod json;
 mod protocol;
-#[doc(hidden)]
-pub mod raw;
+mod raw;
+mod relay;
 mod secrets;
 mod size;
 mod transcript;
+pub mod wire;
 
 pub use decode::Decoder;
 pub use encode::Encoder;
@@ -21,6 +21,5 @@ pub use foldback_llm::schema;
 #[cfg(feature = "http")]
 pub use http::{Anthropic, Client, ClientBuilder, OpenAiChat, OpenAiResponses};
 pub use protocol::{ParseProtocolError, Protocol};
-#[doc(inline)]
 pub use raw::{FoldError, Folded, RequestFolder, RequestState};
 pub use transcript::{Transcript, TranscriptError, TranscriptErrorKind};

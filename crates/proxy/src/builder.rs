@@ -1,7 +1,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use foldback_store::robot::MemoryStore;
+use foldback_store::MemoryStore;
 
 use crate::guard::Guard;
 use crate::proxy::Shared;
@@ -114,7 +114,6 @@ impl ProxyBuilder {
         Ok(Proxy(Arc::new(Shared {
             upstream: Upstream::new(self.base_urls, self.idle_timeout, guard.via())?,
             guard,
-            our_tools: self.policy.recall_specs().iter().map(|it| it.name().to_owned()).collect(),
             pool: Pool::new(self.policy),
             records: Records::new(self.store, self.keep_for),
             max_request_bytes: self.max_request_bytes,

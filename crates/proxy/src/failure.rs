@@ -5,9 +5,8 @@ use std::error::Error;
 use axum::Json;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
 use serde_json::{Value, json};
-
-use crate::reply::Object;
 
 /// Why a request has no reply.
 #[derive(Debug)]
@@ -16,12 +15,12 @@ pub(crate) struct Failure {
     /// Our own words. They hold nothing from the request or the provider, so they can be logged.
     pub(crate) reason: String,
     /// The provider's own error, which goes to the client alone. It may quote a key.
-    provider: Object,
+    provider: Value,
 }
 
 impl Failure {
     pub(crate) fn new(status: StatusCode, reason: impl Into<String>) -> Self {
-        Self { status, reason: reason.into(), provider: Object::default() }
+        Self { status, reason: reason.into(), provider: Value::Null }
     }
 
     pub(crate) fn bad_gateway(reason: impl Into<String>) -> Self {
@@ -29,27 +28,24 @@ impl Failure {
     }
 
     /// The provider's refusal of a hidden round, for a client whose stream has begun.
-    pub(crate) fn refused(status: StatusCode, body: &[u8]) -> Self {
-        let provider = Object::parse(body).unwrap_or_default().child("error");
+    pub(crate) fn refused(response: &Response<Bytes>) -> Self {
+        let body: Value = serde_json::from_slice(response.body()).unwrap_or_default();
+        let (status, provider) = (response.status(), body["error"].clone());
         Self { provider, ..Self::new(status, format!("the provider answered {status}")) }
     }
 
     /// The `error` object of both OpenAI and Anthropic.
     pub(crate) fn error(&self) -> Value {
-        let kind = self.provider.get("type").unwrap_or_else(|| self.kind().to_owned());
-        let code = match self.provider.get::<String>("code") {
-            Some(code) => code,
-            None if self.status.is_server_error() => "server_error".to_owned(),
-            None => kind.clone(),
-        };
-        let said = self.provider.get::<String>("message");
-        let message = said.unwrap_or_else(|| format!("foldback: {}", self.reason));
+        let given = |key| self.provider[key].as_str();
+        let kind = given("type").unwrap_or(self.kind());
+        let code = given("code").unwrap_or(if self.status.is_server_error() {
+            "server_error"
+        } else {
+            kind
+        });
+        let message =
+            given("message").map_or_else(|| format!("foldback: {}", self.reason), str::to_owned);
         json!({"type": kind, "code": code, "message": message})
-    }
-
-    /// A whole error body, which is valid in all three protocols.
-    pub(crate) fn body(&self) -> Value {
-        json!({"type": "error", "error": self.error()})
     }
 
     fn kind(&self) -> &'static str {
@@ -67,7 +63,7 @@ impl Failure {
 impl From<reqwest::Error> for Failure {
     fn from(error: reqwest::Error) -> Self {
         if error.is_timeout() && !error.is_connect() {
-            let reason = "the provider sent nothing for longer than the idle timeout";
+            let reason = "the provider sent nothing for longer than --idle-timeout";
             return Self::new(StatusCode::GATEWAY_TIMEOUT, reason);
         }
         let what = match error.is_connect() {
@@ -84,6 +80,6 @@ impl From<reqwest::Error> for Failure {
 
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
-        (self.status, Json(self.body())).into_response()
+        (self.status, Json(json!({"type": "error", "error": self.error()}))).into_response()
     }
 }

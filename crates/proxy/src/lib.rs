@@ -8,7 +8,6 @@ mod failure;
 mod guard;
 mod outlet;
 mod proxy;
-mod reply;
 mod route;
 mod session;
 mod totals;

@@ -7,12 +7,12 @@ use axum::Router;
 use axum::extract::{Request, State};
 use axum::http::Method;
 use axum::response::{IntoResponse, Response};
+use foldback_provider::wire::Relay;
 
 use crate::credential::User;
 use crate::exchange::Exchange;
 use crate::failure::Failure;
 use crate::guard::Guard;
-use crate::reply::OurTools;
 use crate::session::{Pool, Records};
 use crate::totals::Tally;
 use crate::upstream::{self, Upstream};
@@ -27,7 +27,6 @@ pub struct Proxy(pub(crate) Arc<Shared>);
 pub(crate) struct Shared {
     pub(crate) guard: Guard,
     pub(crate) upstream: Upstream,
-    pub(crate) our_tools: OurTools,
     pub(crate) pool: Pool,
     pub(crate) records: Records,
     pub(crate) max_request_bytes: usize,
@@ -78,9 +77,17 @@ async fn dispatch(shared: Arc<Shared>, request: Request) -> Result<Response, Fai
         return Ok(upstream::pass_on(shared.upstream.stream(target, body).await?));
     };
     let received = body::read(&head.headers, body, shared.max_request_bytes).await?;
-    let user = User::of(&head);
-    Ok(outlet::respond(|outlet| {
-        Exchange { shared, user, protocol, purpose, target, outlet }.run(received)
-    })
-    .await)
+    let exchange = |outlet| Exchange {
+        shared,
+        user: User::of(&head),
+        protocol,
+        purpose,
+        target,
+        as_sent: received.as_sent,
+        outlet,
+        relay: Relay::new(protocol),
+        head: Response::default(),
+        has_sent: false,
+    };
+    Ok(outlet::respond(|outlet| exchange(outlet).run(received.plain)).await)
 }

@@ -5,10 +5,9 @@ use std::fmt::Display;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use foldback_provider::Folded;
-use foldback_provider::schema::{ToolCall, ToolSpec};
+use foldback_provider::schema::{ToolCall, ToolSpec, Usage};
 
 use crate::failure::Failure;
-use crate::reply::Usage;
 
 /// Reasons hold figures, so there is no end to how many may differ.
 const MAX_PROBLEMS: usize = 32;
@@ -80,9 +79,9 @@ impl Tally {
 
     pub(crate) fn used(&self, usage: Usage) {
         let totals = &mut *self.lock();
-        totals.input_tokens = totals.input_tokens.saturating_add(usage.input);
-        totals.cached_tokens = totals.cached_tokens.saturating_add(usage.cached);
-        totals.output_tokens = totals.output_tokens.saturating_add(usage.output);
+        totals.input_tokens = totals.input_tokens.saturating_add(usage.input_tokens);
+        totals.cached_tokens = totals.cached_tokens.saturating_add(usage.cache_read_tokens);
+        totals.output_tokens = totals.output_tokens.saturating_add(usage.output_tokens);
     }
 
     pub(crate) fn not_folded(&self, reason: impl Display) {

@@ -31,6 +31,11 @@ impl From<FinishReason> for Ending {
 }
 
 impl Ending {
+    /// Whether the model ended the reply, and not a limit or a filter.
+    pub(crate) fn is_finished(self) -> bool {
+        matches!(self, Self::Reason(FinishReason::Stop | FinishReason::ToolCalls))
+    }
+
     /// Reads a finish reason of any protocol, since gateways pass on the words of the one behind them.
     ///
     /// A reason that says that there is no reply is an error, of a kind that a client retries.

@@ -1,88 +1,98 @@
 //! Server-sent events, from bytes that are split anywhere.
 //!
-//! The crates for this format read from an async stream, and the decoder must work without one.
+//! The crates for this format read from an async stream, and drop the bytes that an event came in.
+//! The decoder must work without a runtime, and the proxy passes most events on exactly as they came.
 
-use foldback_llm::LlmError;
+use crate::json::Object;
 
-use super::{ended_early, failure};
+/// The kind of the event with which OpenAI ends a stream.
+pub(crate) const DONE: &str = "[DONE]";
 
-/// How much of a body with no events in it is kept for the error message.
-const MAX_STRAY: usize = 16 << 10;
-
-#[derive(Default)]
-pub(super) struct Event {
-    pub(super) name: String,
-    pub(super) data: String,
+#[derive(Clone, Default)]
+pub(crate) struct Event {
+    /// Its lines, with the blank one that ends it.
+    pub(crate) bytes: Vec<u8>,
+    pub(crate) name: String,
+    pub(crate) data: String,
+    /// Whether any of its lines is one of this format.
+    pub(super) has_fields: bool,
 }
 
 #[derive(Default)]
 pub(super) struct Events {
-    line: Vec<u8>,
-    /// The last line ended in CR, so an LF that comes next is part of the same ending.
-    after_cr: bool,
+    buffer: Vec<u8>,
+    /// Where the next line starts in the buffer.
+    line: usize,
+    /// How far the buffer has been searched for the end of that line.
+    searched: usize,
     event: Event,
-    has_fields: bool,
-    /// Lines that are not server-sent events, kept for the error message.
-    stray: String,
+    has_ended: bool,
 }
 
 impl Events {
-    /// Consumes `bytes` up to the end of the next event, or all of them.
-    pub(super) fn next(&mut self, bytes: &mut &[u8]) -> Option<Event> {
-        while !bytes.is_empty() {
-            if std::mem::take(&mut self.after_cr) {
-                *bytes = bytes.strip_prefix(b"\n").unwrap_or(bytes);
-            }
-            let Some(end) = memchr::memchr2(b'\n', b'\r', bytes) else {
-                self.line.extend_from_slice(std::mem::take(bytes));
-                break;
+    pub(super) fn push(&mut self, bytes: &[u8]) {
+        self.buffer.drain(..self.line);
+        (self.searched, self.line) = (self.searched - self.line, 0);
+        self.buffer.extend_from_slice(bytes);
+    }
+
+    /// Ends the stream. Some servers leave out the blank line after their last event, so what is
+    /// left counts as one. Returns whether that was cut off in the name of a field.
+    pub(super) fn end(&mut self) -> bool {
+        self.has_ended = true;
+        let rest = &self.buffer[self.line..];
+        !rest.is_empty() && ["data", "event"].iter().any(|name| name.as_bytes().starts_with(rest))
+    }
+
+    pub(super) fn next(&mut self) -> Option<Event> {
+        loop {
+            let rest = &self.buffer[self.searched..];
+            self.searched += memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len());
+            let ending = match self.buffer[self.searched..] {
+                [b'\r', b'\n', ..] => 2,
+                // A CR may be the first half of an ending.
+                [] | [b'\r'] if !self.has_ended => return None,
+                [] if self.line == self.searched && self.event.bytes.is_empty() => return None,
+                [] => 0,
+                _ => 1,
             };
-            self.line.extend_from_slice(&bytes[..end]);
-            self.after_cr = bytes[end] == b'\r';
-            *bytes = &bytes[end + 1..];
-            if !self.line.is_empty() {
-                self.field();
-            } else if let Some(event) = self.take_event() {
-                return Some(event);
+            let (start, end) = (self.line, self.searched);
+            (self.line, self.searched) = (end + ending, end + ending);
+            self.event.bytes.extend_from_slice(&self.buffer[start..self.line]);
+            if start == end {
+                return Some(std::mem::take(&mut self.event));
             }
-        }
-        None
-    }
-
-    /// Returns the last event if the stream ended without the blank line after it.
-    pub(super) fn finish(mut self) -> Result<Option<Event>, LlmError> {
-        let cut_in_name =
-            ["data", "event"].iter().any(|name| name.as_bytes().starts_with(&self.line));
-        if !self.line.is_empty() && cut_in_name {
-            return Err(ended_early());
-        }
-        self.field();
-        match self.has_fields {
-            true => Ok(self.take_event()),
-            false => Err(failure::unexpected(&self.stray)),
+            self.event.add_field(&String::from_utf8_lossy(&self.buffer[start..end]));
         }
     }
+}
 
-    fn take_event(&mut self) -> Option<Event> {
-        Some(std::mem::take(&mut self.event)).filter(|event| !event.data.is_empty())
+impl Event {
+    /// Its data, or an empty object if that is not a JSON object.
+    pub(crate) fn object(&self) -> Object<'_> {
+        Object::parse(&self.data).unwrap_or_default()
     }
 
-    fn field(&mut self) {
-        let line = String::from_utf8_lossy(&self.line);
-        match line.split_once(':') {
-            Some(("event", name)) => self.event.name = name.trim().to_owned(),
-            Some(("data", data)) => self.event.data.extend([data, "\n"]),
+    /// The `type` in its `data`, or else its name.
+    pub(crate) fn kind(&self, data: &Object<'_>) -> String {
+        let name = if self.is_done() { DONE } else { &self.name };
+        data.text("type").unwrap_or_else(|| name.to_owned())
+    }
+
+    pub(crate) fn is_done(&self) -> bool {
+        self.data.trim() == DONE
+    }
+
+    fn add_field(&mut self, line: &str) {
+        match line.trim_start_matches('\u{feff}').split_once(':') {
+            Some(("event", name)) => self.name = name.trim().to_owned(),
+            // Between the tokens of JSON a space is as good as a line break, and it keeps to one line.
+            Some(("data", data)) => self.data.extend([data, " "]),
             // Older builds of llama.cpp report a failure in a field of their own.
-            Some(("error", data)) => self.event = Event { name: "error".into(), data: data.into() },
+            Some(("error", data)) => (self.name, self.data) = ("error".into(), data.into()),
             Some(("" | "id" | "retry", _)) => {}
-            _ => {
-                if self.stray.len() < MAX_STRAY {
-                    self.stray.extend([&line, " "]);
-                }
-                return self.line.clear();
-            }
+            _ => return,
         }
         self.has_fields = true;
-        self.line.clear();
     }
 }

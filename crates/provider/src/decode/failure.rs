@@ -1,8 +1,8 @@
 //! The errors that servers report, in all the shapes that they come in.
 
-use foldback_llm::{LlmError, LlmErrorKind};
+use foldback_llm::{LlmError, LlmErrorKind, Refusal};
 
-use super::overflow;
+use super::{Complaint, overflow};
 use crate::json::{Json, Object};
 use crate::secrets::Secrets;
 
@@ -35,6 +35,31 @@ const CODES: &[(&str, LlmErrorKind)] = &[
     ("not_found", LlmErrorKind::InvalidRequest),
 ];
 
+/// Why a response holds no reply, with all that was made of the server's words.
+#[derive(Clone, Debug)]
+pub struct Failure {
+    pub(crate) error: LlmError,
+    pub(crate) complaints: Vec<Complaint>,
+}
+
+impl Failure {
+    /// The error in `body`, which came with an HTTP error `status` or else inside a success.
+    pub fn read(status: Option<u16>, body: &str) -> Self {
+        read(status, body)
+    }
+
+    /// Whether the response ended before its reply did.
+    pub fn is_cut_short(&self) -> bool {
+        self.error.kind() == LlmErrorKind::Connection
+    }
+}
+
+impl From<LlmError> for Failure {
+    fn from(error: LlmError) -> Self {
+        Self { error, complaints: Vec::new() }
+    }
+}
+
 /// Whether a body or an event of a successful response is an error.
 pub(super) fn is_reported(json: Json<'_>) -> bool {
     let object = first_object(json).unwrap_or_default();
@@ -45,8 +70,7 @@ pub(super) fn is_reported(json: Json<'_>) -> bool {
         || says_error("object")
 }
 
-/// The error in `body`, which came with an HTTP error `status` or else inside a success.
-pub(crate) fn read(status: Option<u16>, body: &str) -> LlmError {
+fn read(status: Option<u16>, body: &str) -> Failure {
     let json = Json::parse(body).ok();
     let outer = json.and_then(first_object).unwrap_or_default();
     let inner = outer.get("error").and_then(Json::object);
@@ -83,6 +107,18 @@ pub(crate) fn read(status: Option<u16>, body: &str) -> LlmError {
         kind => kind,
     };
 
+    let complaints = match (kind, implied) {
+        _ if final_code.is_some() => Vec::new(),
+        // A 413 counts bytes and not tokens, so images are its likeliest cause.
+        (LlmErrorKind::Overflow, Some(413)) if overflow::window(&words).is_none() => {
+            vec![Complaint::Attachments { are_too_many: true }]
+        }
+        // llama.cpp reports what it cannot take as a failure of its own.
+        (LlmErrorKind::InvalidRequest, _) | (LlmErrorKind::Server, Some(500)) => {
+            Complaint::all_in(&said)
+        }
+        _ => Vec::new(),
+    };
     let said = if said.trim().is_empty() { "no reason was given" } else { &said };
     let code = final_code.map(|code| format!(" ({code:.64}, which is final)")).unwrap_or_default();
     let message = match status {
@@ -92,11 +128,19 @@ pub(crate) fn read(status: Option<u16>, body: &str) -> LlmError {
     let window = error.count("n_ctx").and_then(|tokens| tokens.try_into().ok());
     let window =
         window.or_else(|| overflow::window(&words)).filter(|_| kind == LlmErrorKind::Overflow);
-    described(kind, message, implied, window).with_final(final_code.is_some())
+    let mut error = described(kind, message, implied, window).with_final(final_code.is_some());
+    if final_code.is_some_and(|code| code.contains("quota") || code.contains("billing")) {
+        error = error.with_refusal(Refusal::Account);
+    } else if kind == LlmErrorKind::InvalidRequest
+        && complaints.iter().any(Complaint::is_of_the_settings)
+    {
+        error = error.with_refusal(Refusal::Request);
+    }
+    Failure { error, complaints }
 }
 
 /// The error for a successful response that is not in the protocol's format.
-pub(super) fn unexpected(body: &str) -> LlmError {
+pub(super) fn unexpected(body: &str) -> Failure {
     super::invalid(format_args!(
         "the response is not a reply in this protocol (check the base URL and the protocol): {}",
         without_markup(body)
@@ -105,6 +149,10 @@ pub(super) fn unexpected(body: &str) -> LlmError {
 
 /// `error` on one short line, with no control characters and none of `secrets`.
 pub(crate) fn printable(error: &LlmError, secrets: Option<&Secrets>) -> LlmError {
+    if error.over_limit().is_some() {
+        // These are our own words.
+        return error.clone();
+    }
     let mut message = error.to_string();
     message.truncate(message.floor_char_boundary(MAX_READ));
     if let Some(secrets) = secrets {
@@ -117,11 +165,16 @@ pub(crate) fn printable(error: &LlmError, secrets: Option<&Secrets>) -> LlmError
         .skip(1);
     let mut message: String = line.by_ref().take(MAX_SHOWN).collect();
     message.extend(line.next().map(|_| '…'));
-    described(error.kind(), message, error.status(), error.context_window())
-        .with_final(error.is_final())
+    reworded(error, message)
 }
 
-pub(crate) fn described(
+/// The same error with another message.
+pub(crate) fn reworded(error: &LlmError, message: String) -> LlmError {
+    let copy = described(error.kind(), message, error.status(), error.context_window());
+    error.refusal().into_iter().fold(copy, LlmError::with_refusal).with_final(error.is_final())
+}
+
+fn described(
     kind: LlmErrorKind,
     message: String,
     status: Option<u16>,

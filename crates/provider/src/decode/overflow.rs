@@ -143,7 +143,7 @@ pub(super) fn window(words: &str) -> Option<usize> {
 }
 
 /// The first number that directly follows `before`.
-pub(crate) fn number_after(words: &str, before: &str) -> Option<usize> {
+pub(super) fn number_after(words: &str, before: &str) -> Option<usize> {
     words.split(before).skip(1).find_map(|rest| {
         let rest = rest.trim_start_matches([' ', '(', ':']);
         let end = rest.find(|it: char| !it.is_ascii_digit() && it != ',').unwrap_or(rest.len());

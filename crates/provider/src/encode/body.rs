@@ -2,12 +2,14 @@
 
 use std::borrow::Cow;
 
+use foldback_llm::PromptItem;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::marks::Mark;
-use super::{Request, text_len};
-use crate::schema::{Content, Document, Image, Part};
+use super::{Request, content_of, text_len};
+use crate::Protocol;
+use crate::schema::{Content, Document, Image, Opaque, Part};
 
 /// A part of a user's message or of a result, as it is sent.
 #[derive(Clone)]
@@ -31,6 +33,11 @@ impl<'a> Piece<'a> {
             _ => None,
         };
         content.parts().iter().filter_map(piece).collect()
+    }
+
+    /// The content of each item, unchanged. That of a reply is empty.
+    pub(crate) fn of_each(items: &'a [PromptItem]) -> Vec<Vec<Self>> {
+        items.iter().map(|item| content_of(item).map(Self::all).unwrap_or_default()).collect()
     }
 
     pub(crate) fn as_text(&self) -> Option<&str> {
@@ -153,8 +160,11 @@ impl Request<'_> {
         let (model, stream) = (self.encoder.model(), self.encoder.stream);
         // Enough for most bodies, with their escapes and their framing, to be written in one go.
         let framing = self.prompt.items().len() * 128 + (self.tools.len() + 1) * 512;
-        let capacity = text_len(self.prompt) / 8 * 9 + framing;
-        write(Vec::with_capacity(capacity), &Body { model, prompt, stream, options: options.0 })
+        let mut out = Vec::with_capacity(text_len(self.prompt) / 8 * 9 + framing);
+        // A `Vec` takes every write.
+        let _ =
+            serde_json::to_writer(&mut out, &Body { model, prompt, stream, options: options.0 });
+        out
     }
 
     /// The definitions of the tools that the provider runs itself.
@@ -172,14 +182,15 @@ impl Request<'_> {
     }
 }
 
-pub(crate) fn to_vec(value: &impl Serialize) -> Vec<u8> {
-    write(Vec::new(), value)
+/// This cannot fail, since our types have only string keys.
+pub(crate) fn to_json(value: &impl Serialize) -> String {
+    serde_json::to_string(value).unwrap_or_default()
 }
 
-fn write(mut out: Vec<u8>, value: &impl Serialize) -> Vec<u8> {
-    // This cannot fail: our types have only string keys, and a `Vec` takes every write.
-    let _ = serde_json::to_writer(&mut out, value);
-    out
+/// The data of `opaque`, if any server of `protocol` issued it.
+pub(crate) fn written_in(protocol: Protocol, opaque: Option<&Opaque>) -> Option<&Value> {
+    let is_of_it = |opaque: &&Opaque| opaque.origin().split(' ').next() == Some(protocol.as_str());
+    opaque.filter(is_of_it).map(Opaque::data)
 }
 
 /// The texts with line breaks between them. One alone is not copied.

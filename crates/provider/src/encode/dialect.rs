@@ -1,5 +1,3 @@
-use std::sync::Arc;
-
 use super::Omission;
 use super::marks::Caching;
 use super::model::Model;
@@ -33,17 +31,16 @@ pub(crate) struct Dialect {
     pub(crate) refused_defaults: Vec<&'static str>,
     /// Even the ids that this server issued must have the usual form.
     pub(crate) refuses_own_ids: bool,
-    pub(crate) refuses_images: bool,
-    pub(crate) refuses_answer_schema: bool,
+    pub(crate) refused_answer_schemas: Vec<serde_json::Value>,
     /// The longest reply that may be asked for, if that is under the protocol's default.
     pub(crate) max_output_tokens: Option<u32>,
     pub(crate) max_tools: Option<usize>,
     /// The longest description of a tool, in characters.
     pub(crate) max_description: Option<usize>,
     /// Tools that this server takes only in their simplest form.
-    pub(crate) simplified_tools: Vec<Arc<ToolSpec>>,
+    pub(crate) simplified_tools: Vec<ToolSpec>,
     /// Tools that it does not take at all.
-    pub(crate) refused_tools: Vec<Arc<ToolSpec>>,
+    pub(crate) refused_tools: Vec<ToolSpec>,
     /// What the current attempt leaves out. This is about one conversation, so no client keeps it.
     pub(crate) omissions: Vec<Omission>,
 }

@@ -18,7 +18,7 @@ use serde_json::{Map, Value};
 
 use crate::Protocol;
 use crate::schema::Content;
-pub(crate) use body::{Marked, Options, Piece, TextOr, is_blank, joined, to_vec};
+pub(crate) use body::{Marked, Options, Piece, TextOr, is_blank, joined, to_json, written_in};
 pub(crate) use dialect::{Dialect, host_of};
 pub(crate) use fit::{Call, object_of, tool_name};
 pub(crate) use omission::{LEFT_OUT, Omission, Omitted};

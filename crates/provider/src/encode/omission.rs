@@ -79,7 +79,6 @@ impl Omitted {
                 Omission::SeenImages => {
                     omitted.images_before = items[..end].iter().rposition(is_reply).unwrap_or(0);
                 }
-                Omission::Images if dialect.refuses_images => omitted.images_before = items.len(),
                 Omission::Images => omitted.images_before = omitted.images_before.max(end),
             }
         }

@@ -90,7 +90,8 @@ impl<'a> Request<'a> {
     /// The schema that the server is asked to hold the answer to. Servers take only an object.
     pub(crate) fn answer_schema(&self) -> Option<&'a Value> {
         let schema = self.prompt.settings().output_schema()?;
-        (schema["type"] == "object" && !self.dialect.refuses_answer_schema).then_some(schema)
+        (schema["type"] == "object" && !self.dialect.refused_answer_schemas.contains(schema))
+            .then_some(schema)
     }
 
     fn group_items(&mut self) {

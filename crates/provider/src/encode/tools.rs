@@ -1,7 +1,6 @@
 //! The tools of a request, in the form that its server takes.
 
 use std::borrow::Cow;
-use std::sync::Arc;
 
 use foldback_llm::Prompt;
 use serde_json::Value;
@@ -14,14 +13,14 @@ const SHORT_DESCRIPTION: usize = 1_024;
 
 /// A tool as it is written.
 pub(crate) struct Tool<'a> {
-    pub(crate) spec: &'a Arc<ToolSpec>,
+    pub(crate) spec: &'a ToolSpec,
     pub(crate) name: Cow<'a, str>,
     pub(crate) description: &'a str,
     pub(crate) schema: Cow<'a, Value>,
 }
 
 impl<'a> Tool<'a> {
-    pub(crate) fn unchanged(spec: &'a Arc<ToolSpec>) -> Self {
+    pub(crate) fn unchanged(spec: &'a ToolSpec) -> Self {
         let schema = Cow::Borrowed(spec.parameters());
         Self { spec, name: spec.name().into(), description: spec.description(), schema }
     }
@@ -29,11 +28,11 @@ impl<'a> Tool<'a> {
     /// The tools that are sent. OpenAI can be told which of them are active, which keeps its cache;
     /// any other server gets only the active ones.
     pub(crate) fn all(prompt: &'a Prompt, dialect: &Dialect) -> Vec<Self> {
-        let is_sent = |spec: &&Arc<ToolSpec>| {
+        let is_sent = |spec: &&ToolSpec| {
             !dialect.refused_tools.contains(spec)
                 && (dialect.openai || prompt.settings().is_active(spec.name()))
         };
-        let mut specs: Vec<_> = prompt.tools().iter().filter(is_sent).collect();
+        let mut specs: Vec<_> = prompt.tools().iter().map(|spec| &**spec).filter(is_sent).collect();
         if let Some(most) = dialect.max_tools {
             // The last go first, but never those without which a fold would lose something.
             while specs.len() > most
@@ -45,7 +44,7 @@ impl<'a> Tool<'a> {
         specs.into_iter().map(|spec| Self::fitted(spec, dialect)).collect()
     }
 
-    fn fitted(spec: &'a Arc<ToolSpec>, dialect: &Dialect) -> Self {
+    fn fitted(spec: &'a ToolSpec, dialect: &Dialect) -> Self {
         let (mut schema, mut most) = (schema::mended(spec.parameters()), dialect.max_description);
         if dialect.simplified_tools.contains(spec) {
             schema = Cow::Owned(schema::simplified(&schema));

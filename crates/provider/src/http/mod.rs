@@ -18,14 +18,15 @@ use foldback_llm::{Delta, Llm, LlmError, LlmErrorKind, OnDelta, Prompt, async_tr
 use reqwest::Response;
 use tokio::time::timeout;
 
-use crate::decode::failure::printable;
-use crate::schema::AssistantMessage;
+use crate::decode::failure::{printable, reworded};
+use crate::decode::{Complaint, Failure};
+use crate::schema::{AssistantMessage, Limit, OverLimit};
 use crate::{Decoder, Encoder, Protocol};
 pub use builder::ClientBuilder;
-use cure::{Cured, Refusal};
+use cure::Mended;
 use endpoint::Endpoint;
 pub use named::{Anthropic, OpenAiChat, OpenAiResponses};
-use retry::{Advice, Failure, Retries};
+use retry::{Advice, Retries, Setback};
 
 /// How long a response may stay open after its closing event. A connection whose response was read
 /// to the end can be used again.
@@ -37,7 +38,8 @@ const LINGER: Duration = Duration::from_millis(250);
 /// `Debug` output shows its key, which is sent only to the base URL's own host and port.
 ///
 /// If the server refuses something that a request can do without, such as an old image or one tool,
-/// the client logs a warning, asks again without it, and remembers the cure.
+/// the client logs a warning and asks again without it. It remembers only what holds for every
+/// conversation; what one conversation needs is stored on its reply.
 #[derive(Clone)]
 pub struct Client {
     encoder: Encoder,
@@ -80,31 +82,39 @@ impl Client {
     /// only if a reply comes, since each is a guess from the server's words.
     async fn cure(
         &self,
-        mut encoder: Encoder,
-        mut error: LlmError,
+        encoder: &Encoder,
+        mut failure: Failure,
         prompt: &Prompt,
         on_delta: OnDelta<'_>,
     ) -> Result<AssistantMessage, LlmError> {
+        let mut mended = Mended { now: encoder.clone(), lasting: encoder.clone() };
         loop {
-            let refusal = Refusal::new(&error, prompt);
-            let cured = match refusal.cure(&encoder) {
-                None if refusal.may_be_of_a_tool() => self.probe_tools(&encoder, prompt).await,
-                cured => cured,
-            };
-            let Some(Cured { encoder: mended, how }) = cured else {
-                return Err(cure::with_advice(error, self.encoder.protocol()));
+            let Failure { error, complaints } = failure;
+            let mut how = mended.cure(&complaints, prompt);
+            let is_of_a_tool =
+                complaints.iter().any(|complaint| matches!(complaint, Complaint::Tool { .. }));
+            if how.is_none() && is_of_a_tool && !prompt.tools().is_empty() {
+                how = self.probe_tools(&mut mended, prompt).await;
+            }
+            let Some(how) = how else {
+                let is_chat = encoder.protocol() == Protocol::OpenAiChat;
+                if is_chat && complaints.contains(&Complaint::NeedsResponses) {
+                    return Err(reworded(
+                        &error,
+                        format!("{error} (use the openai-responses protocol)"),
+                    ));
+                }
+                return Err(error);
             };
             tracing::warn!("{error}; asking again {how}");
             on_delta(Delta::Discard(&error.to_string()));
-            encoder = mended;
-            match self.request(&encoder, prompt, on_delta).await {
+            match self.request(&mended.now, prompt, on_delta).await {
                 Ok(reply) => {
-                    encoder.dialect.omissions.clear();
                     *self.learned.lock().unwrap_or_else(PoisonError::into_inner) =
-                        Some(encoder.into());
+                        Some(mended.lasting.into());
                     return Ok(reply);
                 }
-                Err(next) => error = next,
+                Err(next) => failure = next,
             }
         }
     }
@@ -115,20 +125,20 @@ impl Client {
         encoder: &Encoder,
         prompt: &Prompt,
         on_delta: OnDelta<'_>,
-    ) -> Result<AssistantMessage, LlmError> {
+    ) -> Result<AssistantMessage, Failure> {
         let body = Bytes::from(encoder.encode(prompt));
         let mut schedule = self.limits.retries.schedule();
         loop {
             let decoder = Decoder::new(encoder, prompt)
                 .max_reply_bytes(self.limits.max_reply_bytes)
                 .hiding(&self.endpoint.secrets);
-            let failure = match self.attempt(body.clone(), decoder, on_delta).await {
+            let setback = match self.attempt(body.clone(), decoder, on_delta).await {
                 Ok(reply) => return Ok(reply),
-                Err(failure) => failure,
+                Err(setback) => setback,
             };
-            let wait = schedule.after(&failure)?;
-            tracing::debug!(error = %failure.error, ?wait, "trying the request again");
-            on_delta(Delta::Discard(&failure.error.to_string()));
+            let wait = schedule.after(&setback)?;
+            tracing::debug!(error = %setback.failure.error, ?wait, "trying the request again");
+            on_delta(Delta::Discard(&setback.failure.error.to_string()));
             tokio::time::sleep(wait).await;
         }
     }
@@ -138,14 +148,14 @@ impl Client {
         body: Bytes,
         decoder: Decoder<'_>,
         on_delta: OnDelta<'_>,
-    ) -> Result<AssistantMessage, Failure> {
+    ) -> Result<AssistantMessage, Setback> {
         let response = self.unless_idle(self.endpoint.post(body)).await?;
         if response.status().is_redirection() {
             return Err(self.endpoint.redirected(&response).into());
         }
         let advice = Advice::of(&response);
         let decoder = decoder.status(response.status().as_u16());
-        self.read(response, decoder, on_delta).await.map_err(|error| Failure { error, advice })
+        self.read(response, decoder, on_delta).await.map_err(|failure| Setback { failure, advice })
     }
 
     async fn read(
@@ -153,16 +163,18 @@ impl Client {
         mut response: Response,
         mut decoder: Decoder<'_>,
         on_delta: OnDelta<'_>,
-    ) -> Result<AssistantMessage, LlmError> {
+    ) -> Result<AssistantMessage, Failure> {
         while let Some(bytes) = self.unless_idle(response.chunk()).await? {
-            decoder.push(&bytes, on_delta)?;
+            if decoder.push(&bytes, on_delta).is_err() {
+                break;
+            }
             if decoder.is_done() {
                 let rest = async { while let Ok(Some(_)) = response.chunk().await {} };
                 _ = timeout(LINGER, rest).await;
                 break;
             }
         }
-        decoder.finish()
+        decoder.conclude()
     }
 
     async fn unless_idle<T>(
@@ -170,33 +182,28 @@ impl Client {
         progress: impl Future<Output = reqwest::Result<T>>,
     ) -> Result<T, LlmError> {
         let (server, Limits { connect_timeout, idle_timeout, .. }) = (&self.endpoint, self.limits);
-        let (kind, message) = match timeout(idle_timeout, progress).await {
+        let too_slow = |limit| Err(LlmError::at_limit(LlmErrorKind::Timeout, limit));
+        let message = match timeout(idle_timeout, progress).await {
             Ok(Ok(value)) => return Ok(value),
-            Err(_) => (
-                LlmErrorKind::Timeout,
-                format!(
-                    "{server} sent nothing for {idle_timeout:?}; raise `idle_timeout` if the model is slow"
-                ),
-            ),
-            Ok(Err(error)) if error.is_connect() && error.is_timeout() => (
-                LlmErrorKind::Timeout,
-                format!(
-                    "cannot reach {server} within {connect_timeout:?}; check the base URL, or raise `connect_timeout`"
-                ),
-            ),
-            Ok(Err(error)) if error.is_connect() => (
-                LlmErrorKind::Connection,
+            Err(_) => {
+                let cause = format!("{server} sent nothing for {idle_timeout:?}");
+                return too_slow(OverLimit::new(Limit::IdleTimeout, cause));
+            }
+            Ok(Err(error)) if error.is_connect() && error.is_timeout() => {
+                let cause = format!("cannot reach {server} within {connect_timeout:?}");
+                return too_slow(
+                    OverLimit::new(Limit::ConnectTimeout, cause).or("check the base URL"),
+                );
+            }
+            Ok(Err(error)) if error.is_connect() => {
                 format!(
                     "cannot reach {server}: {}; check that the server is running there",
                     cause(error)
-                ),
-            ),
-            Ok(Err(error)) => (
-                LlmErrorKind::Connection,
-                format!("the connection to {server} broke: {}", cause(error)),
-            ),
+                )
+            }
+            Ok(Err(error)) => format!("the connection to {server} broke: {}", cause(error)),
         };
-        Err(printable(&LlmError::new(kind, message), Some(&server.secrets)))
+        Err(printable(&LlmError::new(LlmErrorKind::Connection, message), Some(&server.secrets)))
     }
 }
 
@@ -228,7 +235,7 @@ impl Llm for Client {
         let learned = self.learned.lock().unwrap_or_else(PoisonError::into_inner).clone();
         let encoder = learned.as_deref().unwrap_or(&self.encoder);
         let reply = match self.request(encoder, prompt, on_delta).await {
-            Err(error) => Box::pin(self.cure(encoder.clone(), error, prompt, on_delta)).await?,
+            Err(failure) => Box::pin(self.cure(encoder, failure, prompt, on_delta)).await?,
             Ok(reply) => reply,
         };
         truncation::warn_if_dropped(prompt, &reply);

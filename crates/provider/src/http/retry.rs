@@ -6,7 +6,8 @@ use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use foldback_llm::{LlmError, LlmErrorKind};
 use reqwest::Response;
 
-use crate::decode::failure::described;
+use crate::decode::Failure;
+use crate::schema::{Limit, OverLimit};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Retries {
@@ -36,37 +37,36 @@ impl Schedule {
     /// How long to wait before the next attempt, or the error to give up with.
     pub(super) fn after(
         &mut self,
-        Failure { error, advice }: &Failure,
-    ) -> Result<Duration, LlmError> {
+        Setback { failure, advice }: &Setback,
+    ) -> Result<Duration, Failure> {
+        let error = &failure.error;
         use LlmErrorKind::{Connection, Overflow, RateLimit, Server, Timeout};
 
         let passing = matches!(error.kind(), Connection | RateLimit | Server | Timeout);
         let retry =
             error.kind() != Overflow && !error.is_final() && advice.should_retry.unwrap_or(passing);
-        let backoff = self.waits.next().filter(|_| retry).ok_or_else(|| error.clone())?;
+        let backoff = self.waits.next().filter(|_| retry).ok_or_else(|| failure.clone())?;
         let (asked, limit) = (advice.retry_after.unwrap_or_default(), self.max_retry_after);
         if asked <= limit {
             return Ok(backoff.max(asked));
         }
-        let message = format!(
-            "{error} (it asks for a wait of {:.0} s, over the limit of {} s; \
-             raise that with `max_retry_after`)",
-            asked.as_secs_f64(),
-            limit.as_secs_f64()
-        );
-        Err(described(error.kind(), message, error.status(), None))
+        let (asked, limit) = (asked.as_secs_f64(), limit.as_secs_f64());
+        let cause =
+            format!("{error} (it asks for a wait of {asked:.0} s, over the limit of {limit} s)");
+        let over = LlmError::at_limit(error.kind(), OverLimit::new(Limit::RetryAfter, cause));
+        Err(error.status().into_iter().fold(over, LlmError::with_status).into())
     }
 }
 
-/// One attempt's error, with what the response's headers said about trying again.
-pub(super) struct Failure {
-    pub(super) error: LlmError,
+/// One attempt's failure, with what the response's headers said about trying again.
+pub(super) struct Setback {
+    pub(super) failure: Failure,
     pub(super) advice: Advice,
 }
 
-impl From<LlmError> for Failure {
+impl From<LlmError> for Setback {
     fn from(error: LlmError) -> Self {
-        Self { error, advice: Advice::default() }
+        Self { failure: error.into(), advice: Advice::default() }
     }
 }
 

@@ -1,20 +1,22 @@
 //! The protocols, one to a folder.
 //!
-//! To add one, add a folder that implements [`Wire`], and name it in [`Protocol`]. Each folder has
-//! the same files:
+//! To add one, add a folder that implements [`Wire`], and name it in [`Protocol`]. Nothing else in
+//! the workspace knows a protocol's JSON. Each folder has the same files:
 //!
 //! | file | job |
 //! |---|---|
-//! | `body.rs` | the serde types of a request's body, which borrow their text |
-//! | `request.rs` | a prompt as a request |
-//! | `export.rs` | a transcript in the same types, with nothing mended or left out |
-//! | `reply.rs` | a response, whole or streamed, as a reply |
-//! | `parts.rs` | the parts of a reply that responses and transcripts spell alike |
+//! | `read.rs` | a message as an [`Item`](crate::item::Item), and a whole response as such items |
+//! | `stream.rs` | a stream of events as the whole response that it stands for |
+//! | `body.rs` | the serde types that are written, which borrow their text |
+//! | `request.rs` | a prompt as a request, in those types |
+//! | `write.rs` | messages and tools in those types, with nothing mended or left out |
+//! | `rules.rs` | what a fold of someone else's request must keep to |
+//! | `relay.rs` | the responses of several rounds as one, for the proxy |
 
-pub(crate) mod anthropic;
-pub(crate) mod chat;
+mod anthropic;
+mod chat;
 mod openai;
-pub(crate) mod responses;
+mod responses;
 mod wire;
 
 use std::fmt;

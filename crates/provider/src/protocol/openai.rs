@@ -9,8 +9,7 @@ use serde_json::{Value, json};
 
 use super::Facts;
 use crate::encode::{Request, schema};
-use crate::json::Object;
-use crate::schema::{Cost, Document, Image, Usage};
+use crate::schema::{Document, Image};
 
 pub(super) const fn facts(name: &'static str, path: &'static str) -> Facts {
     Facts {
@@ -22,6 +21,12 @@ pub(super) const fn facts(name: &'static str, path: &'static str) -> Facts {
         base_url_variable: "OPENAI_BASE_URL",
         implied_version: "",
         has_provider_tools: false,
+        history_key: "messages",
+        system_key: None,
+        reply_spans_items: false,
+        joins_replies: false,
+        results_share_an_item: false,
+        marks_parts: true,
     }
 }
 
@@ -71,21 +76,4 @@ pub(super) fn answer_format(request: &Request<'_>) -> Option<Value> {
         Some(strict) => json!({"name": "answer", "schema": strict, "strict": true}),
         None => json!({"name": "answer", "schema": wanted, "strict": false}),
     })
-}
-
-/// Reads usage, whose keys start with `input` and `output`. The two protocols differ in those words.
-pub(super) fn usage(usage: &Object<'_>, input: &str, output: &str) -> Usage {
-    let total = |side| usage.count(&format!("{side}_tokens")).unwrap_or(0);
-    let detail = |side, key| usage.child(&format!("{side}_tokens_details")).count(key);
-    // Gemini counts its thinking in the total alone.
-    let unlisted = total("total").saturating_sub(total(input)).saturating_sub(total(output));
-    let mut read = Usage::new(total(input), total(output) + unlisted);
-    let cached = detail(input, "cached_tokens")
-        .or_else(|| usage.count("prompt_cache_hit_tokens"))
-        .or_else(|| usage.count("cached_tokens"));
-    read.cache_read_tokens = cached.unwrap_or(0);
-    read.cache_write_tokens = detail(input, "cache_write_tokens").unwrap_or(0);
-    read.reasoning_tokens = detail(output, "reasoning_tokens").unwrap_or(0).max(unlisted);
-    read.cost = usage.get("cost").and_then(|cost| cost.value().as_f64()).map(Cost::new);
-    read
 }

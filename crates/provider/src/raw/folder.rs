@@ -1,15 +1,18 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use foldback_llm::{FoldReport, Folder, LlmError, Piece, Plan, Policy, PromptError, PromptItem};
+use foldback_llm::{FoldReport, Folder, Piece, Plan, Policy, PromptItem};
 use serde::{Deserialize, Serialize};
 
 use super::history::History;
 use super::preamble::Preamble;
 use super::render::Renderer;
-use super::splice::Splice;
 use super::{FoldError, RawRequest};
 use crate::Protocol;
+use crate::decode::{Complaint, Failure};
+use crate::encode::model::Model;
+use crate::json::Splice;
+use crate::relay::Offered;
 use crate::schema::{FoldState, ToolCall, ToolResult};
 
 /// Folds the request bodies of one conversation, as JSON.
@@ -47,8 +50,9 @@ pub struct RequestFolder {
     folder: Folder,
     preamble: Preamble,
     history: History,
-    /// The model of the latest request.
+    /// The model of the latest request, and its size as it was sent.
     model: String,
+    sent_tokens: usize,
     state: RequestState,
 }
 
@@ -63,8 +67,6 @@ pub struct RequestState {
     thinking_from: usize,
     /// Whether the provider has refused old thinking, and so binds it whatever the model's name.
     refuses_thinking: bool,
-    /// The model whose overflow lowered the budget in `fold`.
-    lowered_for: Option<String>,
 }
 
 /// A request that is ready to send.
@@ -73,13 +75,14 @@ pub struct Folded<'a> {
     body: Cow<'a, str>,
     tokens: Option<usize>,
     report: Option<FoldReport>,
+    tools: Arc<Offered>,
 }
 
 impl RequestFolder {
     /// A folder for requests in `protocol`. Give it a policy that has a budget.
     pub fn new(protocol: Protocol, policy: Policy) -> Self {
-        let (preamble, history, model, state) = Default::default();
-        Self { protocol, folder: Folder::new(policy), preamble, history, model, state }
+        let (preamble, history, model, sent_tokens, state) = Default::default();
+        Self { protocol, folder: Folder::new(policy), preamble, history, model, sent_tokens, state }
     }
 
     /// Folds one request.
@@ -91,7 +94,7 @@ impl RequestFolder {
     ///
     /// If `body` cannot be read, does not hold its whole history, or cannot be made to fit.
     pub fn fold<'a>(&mut self, body: &'a [u8]) -> Result<Folded<'a>, FoldError> {
-        self.fold_raw(&RawRequest::parse(self.protocol, body)?)
+        self.fold_request(&RawRequest::parse(self.protocol, body)?)
     }
 
     /// Answers a call of a recall tool from the history of the latest request, and returns `None`
@@ -100,21 +103,24 @@ impl RequestFolder {
         self.folder.recall(call)
     }
 
-    /// Lowers the budget for the latest request's model, if `error` is the provider's refusal of that
-    /// request of `sent_tokens` as too long. Returns whether folding it again can help.
-    pub fn tighten(&mut self, sent_tokens: usize, error: &LlmError) -> bool {
-        let helps = self.folder.tighten(sent_tokens, error);
-        if helps {
-            self.state.fold = Arc::clone(self.folder.state());
-            self.state.lowered_for = Some(self.model.clone());
+    /// Takes the provider's refusal of the latest request. If folding that request again can help,
+    /// returns what will be different, in words for a log.
+    ///
+    /// A request that was too long gets a lower budget for its model. Earlier thinking that was
+    /// refused is left out, at later folds too.
+    pub fn recover(&mut self, failure: &Failure) -> Option<&'static str> {
+        let is_lowered = self.folder.tighten(self.sent_tokens, &failure.error);
+        self.state.fold = Arc::clone(self.folder.state());
+        if is_lowered {
+            return Some("the provider found a request too long, so its budget was lowered");
         }
-        helps
-    }
-
-    /// Leaves out the thinking so far, after a provider refused it as bound to another conversation
-    /// or as parted from what it led to. Later folds then do so too.
-    pub fn drop_thinking(&mut self) {
-        (self.state.thinking_from, self.state.refuses_thinking) = (self.folder.items().len(), true);
+        let entries = self.folder.items().len();
+        let is_of_reasoning = |complaint| matches!(complaint, &Complaint::Reasoning { .. });
+        if failure.complaints.iter().any(is_of_reasoning) && self.state.thinking_from < entries {
+            (self.state.thinking_from, self.state.refuses_thinking) = (entries, true);
+            return Some("the provider refused earlier thinking, so it was left out");
+        }
+        None
     }
 
     /// What has been folded so far. Save it with your history, and a new process sends the same
@@ -136,48 +142,43 @@ impl RequestFolder {
     }
 
     /// As [`fold`](Self::fold), for a request that is split already.
-    #[doc(hidden)]
-    pub fn fold_raw<'a>(&mut self, request: &RawRequest<'a>) -> Result<Folded<'a>, FoldError> {
-        let format = request.format();
-        self.model = request.model();
-        if self.state.lowered_for.as_ref().is_some_and(|model| *model != self.model) {
-            self.restore_budget();
-        }
+    ///
+    /// # Errors
+    ///
+    /// As for [`fold`](Self::fold).
+    pub fn fold_request<'a>(&mut self, request: &RawRequest<'a>) -> Result<Folded<'a>, FoldError> {
+        self.model = request.members().text("model").unwrap_or_default();
+        self.folder.set_model(&self.model);
         self.preamble.update(request, &mut self.folder)?;
-        self.history.update(format, &request.items[self.preamble.items..], &mut self.folder);
-        if !self.preamble.has_tools && self.folder.fits() {
-            return Ok(Folded { body: request.body.into(), tokens: None, report: None });
+        self.history.update(self.protocol, &request.items[self.preamble.items..], &mut self.folder);
+        if self.preamble.tools.theirs.is_empty() && self.folder.fits() {
+            self.sent_tokens = self.folder.unfolded_tokens();
+            return Ok(Folded {
+                body: request.body.into(),
+                tokens: None,
+                report: None,
+                tools: Arc::default(),
+            });
         }
+
         let entries = self.folder.items().len();
         self.state.thinking_from = self.state.thinking_from.min(entries);
-        let plan = match self.folder.plan() {
-            // With a lowered budget that holds no request, nothing would ever be folded again.
-            Err(PromptError::OverBudget { .. }) if self.state.lowered_for.is_some() => {
-                self.restore_budget();
-                self.folder.plan()?
-            }
-            planned => planned?,
-        };
+        let plan = self.folder.plan()?;
         if !Arc::ptr_eq(&self.state.fold, self.folder.state()) {
             (self.state.fold, self.state.made_at) = (Arc::clone(self.folder.state()), entries);
         }
         if plan.report().is_some()
-            && (self.state.refuses_thinking || format.binds_thinking(&self.model))
+            && (self.state.refuses_thinking || Model::new(&self.model).binds_thinking())
         {
             self.state.thinking_from = entries;
         }
-        let body = self.write(request, plan.pieces(), plan.last_marker());
-        Ok(Folded {
-            body: body.into(),
-            tokens: Some(plan.tokens()),
-            report: plan.report().cloned(),
-        })
+        let folded = self.write(request, plan.pieces(), plan.last_marker(), plan.tokens());
+        Ok(Folded { report: plan.report().cloned(), ..folded })
     }
 
-    /// The last good fold and then the rest as it came, for the request that
-    /// [`fold_raw`](Self::fold_raw) has just found [unfit](FoldError::Unfit).
-    #[doc(hidden)]
-    pub fn last_good(&self, request: &RawRequest<'_>) -> String {
+    /// The last good fold and then the rest as it came, for a request that has just been found
+    /// [unfit](FoldError::Unfit).
+    pub fn last_good(&mut self, request: &RawRequest<'_>) -> Folded<'static> {
         let mut earlier = self.folder.clone();
         earlier.truncate(self.state.made_at);
         // These may be what does not fit, and the fold does not depend on them.
@@ -187,31 +188,32 @@ impl RequestFolder {
         let planned = plan.as_ref().map_or(0, |_| earlier.items().len());
         let mut pieces = plan.as_ref().map(|plan| plan.pieces().to_vec()).unwrap_or_default();
         pieces.extend((planned..self.folder.items().len()).map(Piece::Keep));
-        self.write(request, &pieces, plan.as_ref().and_then(Plan::last_marker))
-    }
-
-    fn restore_budget(&mut self) {
-        self.state.lowered_for = None;
-        Arc::make_mut(&mut self.state.fold).tightened_budget = None;
-        self.folder.set_state(Arc::clone(&self.state.fold));
+        self.write(
+            request,
+            &pieces,
+            plan.as_ref().and_then(Plan::last_marker),
+            self.folder.unfolded_tokens(),
+        )
     }
 
     fn write(
-        &self,
+        &mut self,
         request: &RawRequest<'_>,
         mut pieces: &[Piece],
         marker: Option<usize>,
-    ) -> String {
+        tokens: usize,
+    ) -> Folded<'static> {
+        self.sent_tokens = tokens;
         // A request that ends on a reply asks the model to go on with it, so nothing may follow.
         if let Some(PromptItem::Assistant(_)) = self.folder.items().last() {
             while let [rest @ .., Piece::Text(_)] = pieces {
                 pieces = rest;
             }
         }
-        let (format, list) = (request.format(), request.list.clone());
+        let (wire, list) = (self.protocol.wire(), request.list.clone());
         let (preamble, items) = request.items.split_at(self.preamble.items);
         let renderer = Renderer {
-            format,
+            wire,
             items,
             entries: &self.history.entries,
             said: self.folder.items(),
@@ -220,8 +222,8 @@ impl RequestFolder {
         let mut rendered = renderer.render(pieces, marker);
         let mut around = vec![&request.body[..list.start], &request.body[list.end..]];
         around.extend(preamble.iter().map(|item| item.json()));
-        rendered.mark(format, &around);
-        rendered.fit_in(format, &self.model);
+        rendered.mark(wire, &around);
+        rendered.fit_in(wire, &self.model);
 
         let preamble = preamble.iter().map(|item| Cow::from(item.json()));
         let mut items: Vec<_> = preamble.chain(rendered.items).collect();
@@ -232,7 +234,8 @@ impl RequestFolder {
             let joined = items.join(",");
             body.replace(list, if request.is_bare { format!("[{joined}]") } else { joined });
         }
-        body.apply(request.body)
+        let (body, tools) = (body.apply(request.body).into(), Arc::clone(&self.preamble.tools));
+        Folded { body, tokens: Some(tokens), report: None, tools }
     }
 }
 
@@ -250,6 +253,11 @@ impl Folded<'_> {
     /// Its size. `None` for a request that was left alone, since it has no tools and fits.
     pub fn tokens(&self) -> Option<usize> {
         self.tokens
+    }
+
+    /// The tools that it offers, for a [`Relay`](crate::wire::Relay).
+    pub fn tools(&self) -> &Arc<Offered> {
+        &self.tools
     }
 
     /// Why it does not extend the request before, if it does not.

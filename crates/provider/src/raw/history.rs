@@ -4,15 +4,20 @@
 //! span several items, as a reply does in Responses, and one item may hold several entries, as
 //! Anthropic's results do.
 
+use std::collections::HashMap;
 use std::iter::Peekable;
 use std::ops::Range;
 
 use foldback_llm::{Folder, PromptItem};
 
 use super::RawItem;
-use super::format::RawFormat;
-use super::item::{Form, Input, Item, Reply, Role, Slot};
-use crate::schema::{AssistantMessage, Note, NoteKind, ToolCall, ToolResult};
+use super::slots::{Slot, Source, content_of};
+use crate::Protocol;
+use crate::item::{Block, Bond, Item, Kind, Role};
+use crate::schema::{AssistantMessage, Content, Note, NoteKind, ToolCall, ToolResult};
+
+/// How Claude Code opens the text that it adds to its own results.
+const REMARK: &str = "<system-reminder>";
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct History {
@@ -37,8 +42,8 @@ pub(super) struct Entry {
     pub(super) items: Range<usize>,
     /// The blocks that hold it, where it shares its item with other entries.
     pub(super) blocks: Vec<Range<usize>>,
-    /// For each of its parts, the item and the place in that item.
-    pub(super) slots: Vec<(usize, Slot)>,
+    /// The place of each of its parts.
+    pub(super) slots: Vec<Slot>,
 }
 
 impl History {
@@ -46,7 +51,7 @@ impl History {
     /// counted again if it still says the same, as when a cache mark has moved on from it.
     pub(super) fn update(
         &mut self,
-        format: &dyn RawFormat,
+        protocol: Protocol,
         items: &[RawItem<'_>],
         folder: &mut Folder,
     ) {
@@ -59,11 +64,15 @@ impl History {
         self.hashes.extend(items[known..].iter().map(RawItem::hash));
         self.entries.truncate(start.entries);
 
-        let mut rest = items[start.items..].iter().map(|item| Item::of(format, item)).peekable();
-        let mut at = start.items;
-        while let Some(step) = Step::read(format, at, &mut rest) {
-            at = step.items.end;
-            for (said, entry) in step.into_entries(items) {
+        let rest = items.iter().enumerate().skip(start.items);
+        let mut rest = rest
+            .map(|(index, item)| {
+                (Source { protocol, index, json: item.json() }, item.read(protocol))
+            })
+            .peekable();
+        while let Some(step) = Step::read(&mut rest) {
+            let at = step.range().end;
+            for (said, entry) in step.into_entries() {
                 let index = self.entries.len();
                 if folder.items().get(index) != Some(&said) {
                     folder.truncate(index);
@@ -78,101 +87,116 @@ impl History {
 }
 
 /// A reply with the items that hold its results, or else any one item.
-#[derive(Default)]
-struct Step {
-    items: Range<usize>,
-    /// The text of a system or developer message.
-    instructions: Option<String>,
-    replies: Vec<(usize, Reply)>,
-    inputs: Vec<(usize, Input)>,
-    stays: bool,
-}
+struct Step<'a>(Vec<(Source<'a>, Item<'a>)>);
 
-impl Step {
-    /// Takes the step that starts with the next of `items`, whose index is `start`.
-    fn read(
-        format: &dyn RawFormat,
-        start: usize,
-        items: &mut Peekable<impl Iterator<Item = Item>>,
-    ) -> Option<Self> {
-        let mut step = Self { items: start..start, ..Self::default() };
-        step.add(items.next()?);
-        while let Some(item) = items.next_if(|item| step.takes(format, item)) {
-            step.add(item);
+impl<'a> Step<'a> {
+    fn read(items: &mut Peekable<impl Iterator<Item = (Source<'a>, Item<'a>)>>) -> Option<Self> {
+        let mut step = Self(vec![items.next()?]);
+        while let Some(next) = items.next_if(|(_, next)| step.takes(next)) {
+            step.0.push(next);
         }
         Some(step)
     }
 
-    fn takes(&self, format: &dyn RawFormat, item: &Item) -> bool {
-        let Some((last, reply)) = self.replies.last() else { return false };
-        let follows_reply = last + 1 == self.items.end;
-        match item {
-            Item::Instructions(_) => false,
-            // Reasoning must stay with whatever it led to.
-            Item::Unknown => {
-                follows_reply && reply.parts.last().is_some_and(|it| it.1.form == Form::Reasoning)
+    fn takes(&self, next: &Item<'_>) -> bool {
+        let (Some((_, first)), Some((_, last))) = (self.0.first(), self.0.last()) else {
+            return false;
+        };
+        first.role == Role::Assistant
+            && match next.role {
+                Role::System => false,
+                // Reasoning must stay with whatever it led to.
+                Role::Unknown => last.blocks.last().is_some_and(|block| {
+                    matches!(&block.kind, Kind::Thought(thought) if thought.bond == Bond::ToWhatFollows)
+                }),
+                Role::Assistant => last.role != Role::User && next.protocol.wire().facts().joins_replies,
+                Role::User => next.results().next().is_some(),
             }
-            Item::Reply(_) => self.inputs.is_empty() && format.joins_replies(),
-            Item::Input(inputs) => inputs.iter().any(|it| matches!(it.role, Role::Result { .. })),
-        }
     }
 
-    fn add(&mut self, item: Item) {
-        let index = self.items.end;
-        self.items.end += 1;
-        match item {
-            Item::Instructions(text) => self.instructions = Some(text),
-            Item::Unknown => self.stays = true,
-            Item::Reply(reply) => {
-                self.stays |= reply.stays;
-                self.replies.push((index, reply));
-            }
-            Item::Input(inputs) => {
-                self.stays |=
-                    inputs.iter().any(|it| matches!(it.role, Role::Result { stays: true, .. }));
-                self.inputs.extend(inputs.into_iter().map(|input| (index, input)));
-            }
-        }
+    fn range(&self) -> Range<usize> {
+        let start = self.0.first().map_or(0, |(source, _)| source.index);
+        start..start + self.0.len()
     }
 
-    fn into_entries(self, items: &[RawItem<'_>]) -> Vec<(PromptItem, Entry)> {
-        if self.stays || self.instructions.is_some() {
-            let json = || items[self.items.clone()].iter().map(RawItem::json).collect();
-            let note = Note::new(NoteKind::Context, self.instructions.unwrap_or_else(json));
-            let entry = Entry { items: self.items, blocks: Vec::new(), slots: Vec::new() };
-            return vec![(note.with_pinned(true).into(), entry)];
+    /// Whether it must not be folded, since we do not know it or later steps rely on it.
+    fn stays(&self) -> bool {
+        self.0.iter().any(|(_, item)| {
+            let is_unknown = |block: &Block<'_>| {
+                item.role == Role::Assistant && matches!(block.kind, Kind::Unknown)
+            };
+            matches!(item.role, Role::System | Role::Unknown)
+                || item
+                    .blocks
+                    .iter()
+                    .any(|block| is_unknown(block) || item.protocol.wire().lasts(block))
+        })
+    }
+
+    fn into_entries(self) -> Vec<(PromptItem, Entry)> {
+        let items = self.range();
+        if self.stays() {
+            let text = match &self.0[..] {
+                [(_, item)] if item.role == Role::System => {
+                    content_of(&item.blocks).text().into_owned()
+                }
+                all => all.iter().map(|(source, _)| source.json).collect(),
+            };
+            let entry = Entry { items, blocks: Vec::new(), slots: Vec::new() };
+            return vec![(Note::new(NoteKind::Context, text).with_pinned(true).into(), entry)];
         }
-        let reply_end = self.replies.last().map(|(last, _)| last + 1);
-        let parts = self.replies.into_iter().flat_map(|(index, reply)| {
-            reply.parts.into_iter().map(move |(part, slot)| (part, (index, slot)))
+        let (replies, inputs) =
+            self.0.split_at(self.0.partition_point(|(_, item)| item.role == Role::Assistant));
+        let parts = replies.iter().flat_map(|(source, item)| {
+            item.blocks.iter().filter_map(|block| source.of_reply(block))
         });
         let (parts, slots): (Vec<_>, Vec<_>) = parts.unzip();
         let reply = AssistantMessage::from_iter(parts);
+        let calls = reply.calls().map(|call| (call.id().as_str(), call)).collect();
         let mut entries: Vec<_> =
-            self.inputs.into_iter().map(|(index, input)| entry_of(input, index, &reply)).collect();
-        if let Some(end) = reply_end {
-            let entry = Entry { items: self.items.start..end, blocks: Vec::new(), slots };
+            inputs.iter().flat_map(|(source, item)| input_entries(*source, item, &calls)).collect();
+        if !replies.is_empty() {
+            let entry = Entry {
+                items: items.start..items.start + replies.len(),
+                blocks: Vec::new(),
+                slots,
+            };
             entries.insert(0, (reply.into(), entry));
         }
         entries
     }
 }
 
-fn entry_of(input: Input, index: usize, reply: &AssistantMessage) -> (PromptItem, Entry) {
-    let (parts, slots): (Vec<_>, _) =
-        input.parts.into_iter().map(|(part, slot)| (part, (index, slot))).unzip();
-    let content = parts.into_iter().collect::<crate::schema::Content>();
-    let said = match input.role {
-        Role::User => PromptItem::user(content),
-        Role::Remark => Note::new(NoteKind::Correction, content).into(),
-        Role::Result { call_id, failed, .. } => {
-            let stray = ToolCall::new(call_id, "", "");
-            let call = reply.calls().find(|call| call.id() == stray.id()).unwrap_or(&stray);
-            match failed {
-                true => ToolResult::error(call, content).into(),
-                false => ToolResult::new(call, content).into(),
-            }
-        }
+/// Each result in an item, and then all its other blocks as one entry.
+fn input_entries(
+    source: Source<'_>,
+    item: &Item<'_>,
+    calls: &HashMap<&str, &ToolCall>,
+) -> Vec<(PromptItem, Entry)> {
+    let entry = |holders: &[&Block<'_>], parts: &[&Block<'_>]| {
+        let (parts, slots): (Vec<_>, _) = parts.iter().map(|block| source.of_input(block)).unzip();
+        let blocks = holders.iter().map(|block| source.range(block.json)).collect();
+        (Content::from_iter(parts), Entry { items: source.index..source.index + 1, blocks, slots })
     };
-    (said, Entry { items: index..index + 1, blocks: input.blocks, slots })
+    let (mut entries, mut said) = (Vec::new(), Vec::new());
+    for block in &item.blocks {
+        let Kind::Result(result) = &block.kind else {
+            said.push(block);
+            continue;
+        };
+        let (content, entry) = entry(&[block], &Vec::from_iter(&Block::plain(result.content)));
+        let stray = ToolCall::new(result.call_id.as_deref().unwrap_or_default(), "", "");
+        let call = calls.get(stray.id().as_str()).copied().unwrap_or(&stray);
+        let make = if result.is_error { ToolResult::error } else { ToolResult::new };
+        entries.push((make(call, content).into(), entry));
+    }
+    if entries.is_empty() || !said.is_empty() {
+        let (content, entry) = entry(&said, &said);
+        let is_remark = |block: &&Block<'_>| matches!(&block.kind, Kind::Text(text) if text.text.trim_start().starts_with(REMARK));
+        entries.push(match !entries.is_empty() && said.iter().all(is_remark) {
+            true => (Note::new(NoteKind::Correction, content).into(), entry),
+            false => (PromptItem::user(content), entry),
+        });
+    }
+    entries
 }

@@ -2,14 +2,16 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::Arc;
 
 use foldback_llm::Folder;
 use twox_hash::XxHash64;
 
-use super::item::{Item, elements, instructions};
-use super::splice::{Splice, range_in};
+use super::slots::content_of;
 use super::{FoldError, RawItem, RawRequest};
-use crate::json::Json;
+use crate::item::Role;
+use crate::json::{Json, Object, Splice, elements, range_in};
+use crate::relay::Offered;
 use crate::schema::ToolSpec;
 
 /// The members of a tool's definition that a [`ToolSpec`] stands for, or that cost nothing.
@@ -23,8 +25,8 @@ pub(super) struct Preamble {
     hash: Option<u64>,
     /// How many of the request's first items belong to it.
     pub(super) items: usize,
-    /// Whether it declares any tool.
-    pub(super) has_tools: bool,
+    /// The names of its tools, and of ours.
+    pub(super) tools: Arc<Offered>,
     /// If an item declares the tools, its index and the place of the array in it.
     tools_item: Option<(usize, Range<usize>)>,
     /// The recall tools' definitions, with commas between them.
@@ -41,18 +43,20 @@ impl Preamble {
         if self.hash == Some(hash_of(request, self.items)) {
             return Ok(());
         }
-        let format = request.format();
-        let mut system = vec![instructions(format.system_key().and_then(|key| request.json(key)))];
-        let tools: Vec<_> = elements(request.json("tools")).into_iter().map(spec_of).collect();
+        let wire = request.protocol.wire();
+        let mut system = vec![request.system()];
+        let tools: Vec<_> =
+            elements(request.members().get("tools")).into_iter().map(spec_of).collect();
         let mut names: Vec<_> = tools.iter().map(|tool| tool.name().to_owned()).collect();
         let mut new = Self::default();
         for item in request.items() {
-            match Item::of(format, item) {
-                Item::Instructions(text) => system.push(text),
-                Item::Unknown => system.push(item.json().to_owned()),
-                Item::Reply(_) | Item::Input(_) => break,
+            let read = item.read(request.protocol);
+            match read.role {
+                Role::System => system.push(content_of(&read.blocks).text().into_owned()),
+                Role::Unknown => system.push(item.json().to_owned()),
+                Role::User | Role::Assistant => break,
             }
-            let list = Json::parse(item.json()).ok().and_then(|json| format.tools_in(json));
+            let list = wire.tools_in(&Object::parse(item.json()).unwrap_or_default());
             if let Some(list) = list.filter(|list| names.is_empty() && list.array().is_some()) {
                 names.extend(elements(Some(list)).into_iter().map(|it| spec_of(it).name().into()));
                 new.tools_item = Some((new.items, range_in(item.json(), list.as_str())));
@@ -64,8 +68,10 @@ impl Preamble {
             let reason = format!("it has a tool of its own named `{}`", taken.name());
             return Err(FoldError::Unsupported(reason));
         }
-        new.recall_tools = ours.iter().map(|tool| format.tool(tool)).collect::<Vec<_>>().join(",");
-        (new.has_tools, new.hash) = (!names.is_empty(), Some(hash_of(request, new.items)));
+        new.recall_tools = ours.iter().map(|tool| wire.tool(tool)).collect::<Vec<_>>().join(",");
+        let ours = ours.iter().map(|tool| tool.name().to_owned()).collect();
+        new.tools = Arc::new(Offered { theirs: names, ours });
+        new.hash = Some(hash_of(request, new.items));
         system.retain(|text| !text.is_empty());
         folder.set_system(system.join("\n\n"));
         folder.set_tools(tools);
@@ -82,8 +88,8 @@ impl Preamble {
         body: &mut Splice,
     ) {
         let ours = &self.recall_tools;
-        let comma = if self.has_tools { "," } else { "" };
-        match (&self.tools_item, request.member_or_null("tools")) {
+        let comma = if self.tools.theirs.is_empty() { "" } else { "," };
+        match (&self.tools_item, request.members().get_or_null("tools").map(Json::as_str)) {
             (Some((index, list)), _) => {
                 items[*index].to_mut().insert_str(list.end - 1, &format!("{comma}{ours}"));
             }
@@ -101,8 +107,8 @@ impl Preamble {
 /// A hash of the preamble, if it has `items` items. The item after those is hashed too, as it is
 /// what shows that the preamble ends there.
 fn hash_of(request: &RawRequest<'_>, items: usize) -> u64 {
-    let members = request.format().system_key().into_iter().chain(["tools"]);
-    let members = members.map(|key| request.member(key).unwrap_or_default());
+    let members = request.protocol.wire().facts().system_key.into_iter().chain(["tools"]);
+    let members = members.map(|key| request.members().get(key).map_or("", Json::as_str));
     let hash = members.fold(0, |hash, json| XxHash64::oneshot(hash, json.as_bytes()));
     let items = request.items().iter().take(items + 1).map(RawItem::hash);
     items.fold(hash, |hash, item| XxHash64::oneshot(hash, &item.to_le_bytes()))

@@ -8,19 +8,19 @@ use memchr::memmem;
 use serde_json::value::RawValue;
 
 use super::RawItem;
-use super::format::RawFormat;
 use super::history::Entry;
-use super::item::{Form, Slot, WRAPPED_INPUT};
-use super::splice::{Splice, quoted};
-use crate::json::Json;
-use crate::schema::{AssistantMessage, AssistantPart, Content, Part, ToolCall};
+use super::slots::{Form, Slot};
+use crate::item::Bond;
+use crate::json::{Edited, Object, Splice, array, quoted};
+use crate::protocol::Wire;
+use crate::schema::{AssistantMessage, AssistantPart, Content, Part};
 
 /// Claude refuses a request with more cache marks than this.
 const MAX_MARKS: usize = 4;
 
 /// All that a plan refers to.
 pub(super) struct Renderer<'r> {
-    pub(super) format: &'static dyn RawFormat,
+    pub(super) wire: &'static dyn Wire,
     pub(super) items: &'r [RawItem<'r>],
     pub(super) entries: &'r [Entry],
     /// What each entry says.
@@ -69,12 +69,6 @@ impl<'r> Renderer<'r> {
                 }
             }
         }
-        if let [.., Draft::Item(last), Draft::Text { is_last_marker: false, .. }] = &drafts[..]
-            && self.format.must_be_last(self.items[last.index].json())
-        {
-            let end = drafts.len();
-            drafts.swap(end - 2, end - 1);
-        }
         let mut rendered =
             Rendered { items: Vec::with_capacity(drafts.len()), texts: Vec::new(), marker: None };
         for draft in drafts {
@@ -84,7 +78,9 @@ impl<'r> Renderer<'r> {
                         rendered.marker = Some((rendered.items.len(), text));
                     }
                     rendered.texts.push(rendered.items.len());
-                    rendered.items.push(self.format.user_text(text, None).into());
+                    rendered
+                        .items
+                        .push(self.wire.messages(&[PromptItem::user(text)]).concat().into());
                 }
                 Draft::Item(item) => rendered.items.push(self.finish(item)),
             }
@@ -106,7 +102,7 @@ impl<'r> Renderer<'r> {
             changes.extend(stale_thinking(slots).map(|part| (part, Change::Remove)));
         }
         for index in items.clone() {
-            let is_here = |part: &usize| slots[*part].0 == index;
+            let is_here = |part: &usize| slots[*part].item == index;
             let removed = changes.iter().filter(|it| is_here(&it.0) && it.1 == Change::Remove);
             let removed = removed.count();
             if removed > 0 && removed == (0..slots.len()).filter(is_here).count() {
@@ -115,7 +111,7 @@ impl<'r> Renderer<'r> {
             let Some(draft) = draft_of(index, drafts) else { continue };
             draft.shown.push(entry);
             for (part, change) in changes.extract_if(.., |(part, _)| is_here(part)) {
-                let slot = &slots[part].1;
+                let slot = &slots[part];
                 match change {
                     Change::Value(json) => draft.splice.replace(slot.value.clone(), json),
                     Change::Remove => draft.splice.remove(slot.element.clone()),
@@ -138,20 +134,19 @@ impl<'r> Renderer<'r> {
 
     /// A clip is one text and the first few attachments. The text takes the place of the last part
     /// that goes, since that is where a client's cache mark would be.
-    fn clip(&self, slots: &[(usize, Slot)], shorter: &Content) -> Vec<(usize, Change)> {
+    fn clip(&self, slots: &[Slot], shorter: &Content) -> Vec<(usize, Change)> {
         let kept = shorter.parts().iter().filter(|part| !matches!(part, Part::Text(_))).count();
         let of_form = |wanted: fn(Form) -> bool| {
-            (0..slots.len()).filter(move |&part| wanted(slots[part].1.form))
+            (0..slots.len()).filter(move |&part| wanted(slots[part].form))
         };
         let attachments = of_form(|form| form == Form::Attachment).skip(kept);
         let texts = of_form(|form| matches!(form, Form::Text | Form::Foreign));
         let mut changes: Vec<_> =
             attachments.chain(texts).map(|part| (part, Change::Remove)).collect();
         if let Some((part, change)) = changes.last_mut() {
-            let text = quoted(&shorter.text());
-            *change = Change::Value(match slots[*part].1.form {
-                Form::Text => text,
-                _ => format!(r#"{{"type":"{}","text":{text}}}"#, self.format.text_type()),
+            *change = Change::Value(match slots[*part].form {
+                Form::Text => quoted(&shorter.text()),
+                _ => self.wire.text_part(&shorter.text()),
             });
         }
         changes
@@ -180,7 +175,7 @@ fn draft_of<'d>(index: usize, drafts: &'d mut Vec<Draft<'_>>) -> Option<&'d mut 
 }
 
 fn clip_reply(
-    slots: &[(usize, Slot)],
+    slots: &[Slot],
     whole: &AssistantMessage,
     shorter: &AssistantMessage,
 ) -> Vec<(usize, Change)> {
@@ -190,7 +185,7 @@ fn clip_reply(
             AssistantPart::Text(text) => quoted(texts.next().filter(|it| it != text)?),
             AssistantPart::Call(call) => {
                 let shorter = calls.next().filter(|it| it.arguments() != call.arguments())?;
-                arguments(slots[index].1.form, shorter)?
+                slots[index].form.arguments(shorter)?
             }
             _ => return None,
         };
@@ -199,40 +194,29 @@ fn clip_reply(
     whole.parts().iter().enumerate().filter_map(changed).collect()
 }
 
-/// The JSON that gives the arguments of `call` in a slot of this form.
-pub(super) fn arguments(form: Form, call: &ToolCall) -> Option<String> {
-    match form {
-        Form::Text => Some(quoted(call.arguments())),
-        Form::Json => call.parse_arguments().ok().map(|it| serde_json::Value::from(it).to_string()),
-        Form::Wrapped => {
-            let input = call.parse_arguments().ok().and_then(|mut it| it.remove(WRAPPED_INPUT));
-            Some(input.map_or_else(|| quoted(call.arguments()), |input| input.to_string()))
-        }
-        _ => None,
-    }
-}
-
 /// The parts that a provider may refuse once the history has changed: all bound thinking, and
 /// reasoning that is no longer followed by what it led to.
-fn stale_thinking(slots: &[(usize, Slot)]) -> impl Iterator<Item = usize> {
-    let form = |part: usize| slots.get(part).map(|(_, slot)| slot.form);
+fn stale_thinking(slots: &[Slot]) -> impl Iterator<Item = usize> {
+    let form = |part: usize| slots.get(part).map(|slot| slot.form);
     (0..slots.len()).filter(move |&part| match form(part) {
-        Some(Form::Thinking) => true,
-        Some(Form::Reasoning) => matches!(form(part + 1), None | Some(Form::Reasoning)),
+        Some(Form::Thought(Bond::ToWhatCameBefore)) => true,
+        Some(Form::Thought(Bond::ToWhatFollows)) => {
+            matches!(form(part + 1), None | Some(Form::Thought(_)))
+        }
         _ => false,
     })
 }
 
 impl Rendered<'_> {
     /// Fits each message of ours to its neighbours, as `model` needs.
-    pub(super) fn fit_in(&mut self, format: &dyn RawFormat, model: &str) {
-        self.texts.iter().rev().for_each(|&index| format.fit_in(model, &mut self.items, index));
+    pub(super) fn fit_in(&mut self, wire: &dyn Wire, model: &str) {
+        self.texts.iter().rev().for_each(|&index| wire.fit_in(model, &mut self.items, index));
     }
 
     /// Puts a cache mark on the last marker, if the client sets marks and has left one to spare.
     /// `around` is all the rest of the request.
-    pub(super) fn mark(&mut self, format: &dyn RawFormat, around: &[&str]) {
-        let Some((at, text)) = self.marker else { return };
+    pub(super) fn mark(&mut self, wire: &dyn Wire, around: &[&str]) {
+        let Some((at, text)) = self.marker.filter(|_| wire.facts().marks_parts) else { return };
         let marks_of = |range: Range<usize>| self.items[range].iter().flat_map(|it| marks_in(it));
         let before = around.iter().flat_map(|json| marks_in(json)).chain(marks_of(0..at));
         let (before, after): (Vec<_>, Vec<_>) =
@@ -240,7 +224,9 @@ impl Rendered<'_> {
         // Longer lifetimes must come first, so the next mark's own is always in order.
         let mark = after.first().or(before.last());
         if let Some(mark) = mark.filter(|_| before.len() + after.len() < MAX_MARKS) {
-            self.items[at] = format.user_text(text, Some(mark)).into();
+            let edited = |json: &str| Edited::from(&Object::parse(json).unwrap_or_default());
+            let content = array([edited(&wire.text_part(text)).set("cache_control", mark)]);
+            self.items[at] = edited(&self.items[at]).set("content", content).to_string().into();
         }
     }
 }
@@ -252,7 +238,7 @@ fn marks_in(json: &str) -> impl Iterator<Item = &str> {
     memmem::find_iter(json.as_bytes(), KEY).filter_map(|start| {
         let rest = json[start + KEY.len()..].trim_start().strip_prefix(':')?;
         let value: &RawValue = serde_json::Deserializer::from_str(rest).into_iter().next()?.ok()?;
-        let is_mark = Json::parse(value.get()).ok()?.object()?.tag() == "ephemeral";
+        let is_mark = Object::parse(value.get()).ok()?.tag() == "ephemeral";
         is_mark.then(|| value.get())
     })
 }

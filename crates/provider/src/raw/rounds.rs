@@ -1,11 +1,15 @@
-//! What the proxy needs in order to know a history again, and to put its own rounds back into it.
+//! What a proxy needs in order to know a history again, and to put its own rounds back into it.
 
-use super::RawItem;
-use super::item::{Item, Role, elements};
-use super::render::arguments;
-use super::splice::{Splice, range_in};
+use std::collections::HashMap;
+use std::ops::Range;
+
+use foldback_llm::PromptItem;
+
+use super::slots::{Source, content_of};
+use super::{RawItem, RawRequest};
 use crate::Protocol;
-use crate::json::Json;
+use crate::item::{Block, Kind, Output, Role};
+use crate::json::{Object, Splice, array, range_in};
 use crate::schema::{AssistantMessage, AssistantPart, Content, ToolCall, ToolResult};
 
 /// What an item says, without what clients change as they send it again: cache marks, item ids, the
@@ -20,57 +24,61 @@ pub enum Gist {
     Input(Vec<(Option<String>, Content)>),
 }
 
-/// The items that give `results` to the model.
-pub fn result_items(protocol: Protocol, results: &[ToolResult]) -> Vec<String> {
-    if results.is_empty() { Vec::new() } else { protocol.wire().raw().results(results) }
-}
-
 impl RawItem<'_> {
-    /// Reads it.
+    /// The items that give `results` to the model.
+    pub fn of_results(protocol: Protocol, results: Vec<ToolResult>) -> Vec<RawItem<'static>> {
+        let results: Vec<_> = results.into_iter().map(PromptItem::from).collect();
+        protocol.wire().messages(&results).into_iter().map(RawItem::new).collect()
+    }
+
+    /// What it says.
     pub fn gist(&self, protocol: Protocol) -> Gist {
-        match Item::of(protocol.wire().raw(), self) {
-            Item::Instructions(text) => Gist::Fixed(text),
-            Item::Unknown => {
-                let object = Json::parse(self.json()).ok().and_then(Json::object);
-                let mut members = object.unwrap_or_default().value();
+        let item = self.read(protocol);
+        match item.role {
+            Role::System => Gist::Fixed(content_of(&item.blocks).text().into_owned()),
+            Role::Unknown => {
+                let mut members = Object::parse(self.json()).unwrap_or_default().value();
                 members.remove("id");
                 let mut value = serde_json::Value::from(members);
                 value.sort_all_objects();
                 Gist::Fixed(value.to_string())
             }
-            Item::Reply(reply) => {
-                Gist::Reply(reply.parts.into_iter().map(|(part, _)| part).collect())
+            Role::Assistant => {
+                Gist::Reply(item.blocks.iter().map(|block| block.to_part(protocol, None)).collect())
             }
-            Item::Input(inputs) => {
-                let said = inputs.iter().map(|input| match &input.role {
-                    Role::Result { call_id, .. } => (Some(call_id.clone()), input.content()),
-                    Role::User | Role::Remark => (None, input.content()),
-                });
-                Gist::Input(said.collect())
+            Role::User => {
+                let input = |block: Block<'_>| match block.kind {
+                    Kind::Result(result) => (
+                        Some(result.call_id.unwrap_or_default()),
+                        content_of(&Block::plain(result.content)),
+                    ),
+                    _ => (None, content_of(&[block])),
+                };
+                Gist::Input(item.blocks.into_iter().map(input).collect())
             }
         }
     }
 
     /// This item of a reply, with the arguments of `calls` in place of those that differ from them.
     /// `None` if none does.
-    pub fn with_arguments(
+    pub(crate) fn with_arguments(
         &self,
         protocol: Protocol,
         calls: &[ToolCall],
     ) -> Option<RawItem<'static>> {
-        let Item::Reply(reply) = Item::of(protocol.wire().raw(), self) else { return None };
-        let mut splice = Splice::default();
-        let mut calls = calls.iter();
-        for (part, slot) in reply.parts {
+        let (item, source) =
+            (self.read(protocol), Source { protocol, index: 0, json: self.json() });
+        let (mut splice, mut calls) = (Splice::default(), calls.iter());
+        for (part, slot) in item.blocks.iter().filter_map(|block| source.of_reply(block)) {
             let AssistantPart::Call(own) = part else { continue };
             let is_same_call = |call: &ToolCall| (call.id(), call.name()) == (own.id(), own.name());
             let Some(skipped) = calls.clone().position(is_same_call) else { continue };
             let call = calls.nth(skipped)?;
-            let says_the_same = match (call.parse_arguments(), own.parse_arguments()) {
-                (Ok(theirs), Ok(ours)) => theirs == ours,
+            let says_the_same = match (Object::parse(own.arguments()), call.parse_arguments()) {
+                (Ok(_), Ok(theirs)) => own.parse_arguments().is_ok_and(|ours| ours == theirs),
                 _ => call.arguments() == own.arguments(),
             };
-            if let Some(json) = arguments(slot.form, call).filter(|_| !says_the_same) {
+            if let Some(json) = slot.form.arguments(call).filter(|_| !says_the_same) {
                 splice.replace(slot.value, json);
             }
         }
@@ -78,48 +86,86 @@ impl RawItem<'_> {
     }
 }
 
+impl RawRequest<'_> {
+    /// What to send in place of the client's copy of a reply, which is the items in `echo`: the range
+    /// of items to replace, and the items for it.
+    ///
+    /// `rounds` are each round's reply and our results for it. They end on results only if the last
+    /// reply mixed our calls with the client's, and those results then join the client's own.
+    pub fn with_rounds(
+        &self,
+        mut echo: Range<usize>,
+        rounds: &[RawItem<'static>],
+    ) -> (Range<usize>, Vec<RawItem<'static>>) {
+        let protocol = self.protocol;
+        // The client's arguments stand, since it may have changed them before it ran the call.
+        let calls = calls_in(protocol, &self.items[echo.clone()]);
+        let restore = |item: &RawItem<'static>| {
+            item.with_arguments(protocol, &calls).unwrap_or_else(|| item.clone())
+        };
+        let mut items: Vec<_> = rounds.iter().map(restore).collect();
+
+        let holds_results = |item: &&RawItem<'_>| item.read(protocol).results().next().is_some();
+        let ours =
+            items.split_off(items.len() - items.iter().rev().take_while(holds_results).count());
+        if !ours.is_empty() {
+            let later = &self.items[echo.end..];
+            let theirs = &later[..later.iter().take_while(holds_results).count()];
+            items.extend(merge_results(protocol, &calls_in(protocol, &items), &ours, theirs));
+            echo.end += theirs.len();
+        }
+        (echo, items)
+    }
+}
+
+fn calls_in(protocol: Protocol, items: &[RawItem<'_>]) -> Vec<ToolCall> {
+    let of_item = |item: &RawItem<'_>| -> Vec<_> {
+        item.read(protocol).calls().map(|call| call.to_call()).collect()
+    };
+    items.iter().flat_map(of_item).collect()
+}
+
 /// The results for one reply whose `calls` were partly ours and partly the client's, in the order of
 /// the calls, since some servers match them by position.
-pub fn merge_results(
+fn merge_results(
     protocol: Protocol,
     calls: &[ToolCall],
     ours: &[RawItem<'_>],
     theirs: &[RawItem<'_>],
 ) -> Vec<RawItem<'static>> {
-    let owned = |json: &str| RawItem::new(json.to_owned());
-    let position = |json: &&str| {
-        let result = Json::parse(json).ok()?.object()?;
-        let id =
-            ["tool_call_id", "call_id", "tool_use_id"].iter().find_map(|key| result.text(key))?;
-        calls.iter().position(|call| call.id().as_str() == id)
-    };
-    let merge = |ours: Vec<&str>, theirs: Vec<&str>| {
-        let (mut ours, mut merged) = (ours.into_iter().peekable(), Vec::<String>::new());
-        for next in theirs {
-            // What is not a result, such as the user's text, comes after them all.
-            let limit = position(&next).unwrap_or(usize::MAX);
-            let earlier = std::iter::from_fn(|| ours.next_if(|it| position(it) < Some(limit)));
-            merged.extend(earlier.chain([next]).map(str::to_owned));
+    // Of two calls with one id, the earlier is of an earlier round.
+    let places: HashMap<_, _> = calls.iter().map(|call| call.id().as_str()).zip(0..).collect();
+    // What is not a result, such as the user's text, comes after them all.
+    let place = |kind: &Kind<'_>| match kind {
+        Kind::Result(Output { call_id: Some(id), .. }) if places.contains_key(&**id) => {
+            places[&**id]
         }
-        merged.extend(ours.map(str::to_owned));
-        merged
+        _ => usize::MAX,
     };
-    if protocol.wire().raw().results_share_an_item()
-        && let ([ours], [first, rest @ ..]) = (ours, theirs)
-        && let Some((our_list, list)) = content_of(ours).zip(content_of(first))
-    {
-        let blocks = |list| elements(Some(list)).into_iter().map(Json::as_str).collect();
-        let merged = merge(blocks(our_list), blocks(list)).join(",");
-        let mut splice = Splice::default();
-        splice.replace(range_in(first.json(), list.as_str()), format!("[{merged}]"));
-        let first = RawItem::new(splice.apply(first.json()));
-        return [first].into_iter().chain(rest.iter().map(|item| owned(item.json()))).collect();
-    }
-    let [ours, theirs] =
-        [ours.iter().map(RawItem::json).collect(), theirs.iter().map(RawItem::json).collect()];
-    merge(ours, theirs).into_iter().map(RawItem::new).collect()
-}
 
-fn content_of<'a>(item: &'a RawItem<'_>) -> Option<Json<'a>> {
-    Json::parse(item.json()).ok()?.object()?.get("content")
+    let content = theirs.first().and_then(|first| Object::parse(first.json()).ok()?.get("content"));
+    if protocol.wire().facts().results_share_an_item
+        && let (Some(content), [first, rest @ ..]) = (content, theirs)
+    {
+        let mut blocks: Vec<_> =
+            ours.iter().chain([first]).flat_map(|item| item.read(protocol).blocks).collect();
+        blocks.sort_by_key(|block| place(&block.kind));
+        let mut splice = Splice::default();
+        splice.replace(
+            range_in(first.json(), content.as_str()),
+            array(blocks.iter().map(|block| block.json)),
+        );
+        let first = splice.apply(first.json());
+        return [first]
+            .into_iter()
+            .chain(rest.iter().map(|item| item.json().to_owned()))
+            .map(RawItem::new)
+            .collect();
+    }
+    let mut items: Vec<_> =
+        ours.iter().chain(theirs).map(|item| RawItem::new(item.json().to_owned())).collect();
+    items.sort_by_cached_key(|item| {
+        item.read(protocol).blocks.first().map(|block| place(&block.kind))
+    });
+    items
 }

@@ -40,9 +40,6 @@ impl TranscriptErrorKind {
     }
 }
 
-/// What is wrong with one message, worded to follow its place: `has no role`.
-pub(super) type Fault = String;
-
 /// Text from the file, made short and safe to print.
 pub(super) fn quoted(text: &str) -> String {
     match text.char_indices().nth(60) {

@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
+use foldback_llm::PromptItem;
 use serde_json::json;
 
-use super::TranscriptErrorKind::{Empty, Shape, Syntax};
+use super::TranscriptErrorKind::{Empty, Encoding, Shape, Syntax};
 use super::error::quoted;
-use super::steps::Steps;
-use super::text::line_after;
-use super::{Transcript, TranscriptError, content, message};
+use super::{Entry, Transcript, TranscriptBuilder, TranscriptError};
 use crate::json::{Json, MAX_DEPTH, Object, too_deep};
 use crate::schema::ToolSpec;
 
@@ -18,9 +17,18 @@ const LISTS: &[&str] = &["messages", "input", "history", "traj"];
 /// The keys under which logs keep a whole request body.
 const BODIES: &[&str] = &["body", "request"];
 
-pub(super) fn read(text: &str) -> Result<Transcript, TranscriptError> {
+pub(super) fn read(bytes: &[u8]) -> Result<Transcript, TranscriptError> {
+    let (text, encoding, is_damaged) = encoding_rs::UTF_8.decode(bytes);
+    if is_damaged {
+        let (line, encoding) =
+            (line_at(&text, text.find('\u{fffd}').unwrap_or(0)), encoding.name());
+        return Err(Encoding.because(format_args!(
+            "line {line} is not valid {encoding}; save the file as UTF-8, or unpack it if it is compressed"
+        )));
+    }
+    let text = unwrapped(&text);
     if let Some(offset) = too_deep(text) {
-        let line = line_after(&text.as_bytes()[..offset]);
+        let line = line_at(text, offset);
         return Err(Syntax.because(format_args!(
             "line {line} nests JSON more than {MAX_DEPTH} deep, which is a fixed limit; \
              flatten that value or store it as a string"
@@ -33,6 +41,18 @@ pub(super) fn read(text: &str) -> Result<Transcript, TranscriptError> {
         _ => (Object::default(), values),
     };
     assemble(&wrapper, &messages)
+}
+
+/// A file's text without the Ctrl-Z that DOS programs end on, or the code fence that it was pasted in.
+/// Its lines keep their numbers.
+pub fn unwrapped(text: &str) -> &str {
+    let text = text.trim_end_matches('\u{1a}');
+    let fenced = text.strip_prefix("```").and_then(|rest| rest.trim_end().strip_suffix("```"));
+    fenced.map_or(text, |inside| inside.trim_start_matches(char::is_alphanumeric))
+}
+
+fn line_at(text: &str, offset: usize) -> usize {
+    text[..offset].matches('\n').count() + 1
 }
 
 /// A syntax error, with a hint if it is one of the usual mistakes.
@@ -128,37 +148,56 @@ fn is_transcript(value: Json<'_>) -> bool {
 }
 
 fn assemble(wrapper: &Object<'_>, messages: &[Json<'_>]) -> Result<Transcript, TranscriptError> {
-    let mut steps = Steps::default();
+    let mut builder = TranscriptBuilder::default();
     for key in ["system", "instructions"] {
-        let content = content::read(wrapper.get(key));
-        steps.system(content.map_err(|fault| Shape.because(format_args!("{key:?} {fault}")))?);
+        let content = builder.content(wrapper.get(key));
+        builder.system(content);
+        if let Some(skipped) = builder.take_skipped().first() {
+            return Err(Shape.because(format_args!("{key:?} {}", skipped.fault)));
+        }
     }
     if let Some(text) = wrapper.text("input").filter(|_| messages.is_empty()) {
-        steps.user(text.into());
+        builder.user(text.into());
     }
-    for (number, &value) in (1..).zip(messages) {
-        message::read(value, &mut steps).map_err(|fault| match is_transcript(value) {
-            true => Shape.because(format_args!(
+    for (number, &message) in (1..).zip(messages) {
+        builder.push(message);
+        let Some(skipped) = builder.take_skipped().into_iter().next() else { continue };
+        return Err(Shape.because(match is_transcript(message) {
+            true => format!(
                 "entry {number} of {} is a whole transcript, not a message; \
                  put each transcript in a file of its own",
                 messages.len()
-            )),
-            false => Shape.because(format_args!("message {number} {fault}")),
-        })?;
+            ),
+            false => format!("message {number} {}", skipped.fault),
+        }));
     }
-    let (system, items) = steps.finish();
+    let (system, entries) = builder.finish();
+    let (system, mut items) = (system.map(Arc::from), Vec::new());
+    for entry in entries {
+        match entry {
+            Entry::User(content) => items.push(PromptItem::user(content)),
+            Entry::Step(reply, results) => {
+                items.push(reply.into());
+                items.extend(results.into_iter().map(PromptItem::from));
+            }
+        }
+    }
     if items.is_empty() && system.is_none() {
         return Err(Empty.because("the transcript holds no messages"));
     }
-    let tools = wrapper.children("tools").chain(wrapper.children("functions")).filter_map(tool);
+    let tools = wrapper
+        .children("tools")
+        .chain(wrapper.children("functions"))
+        .filter_map(|tool| read_tool(&tool).map(Arc::new));
     Ok(Transcript { system, tools: tools.collect(), items })
 }
 
-/// A declared tool. One that the provider runs, such as its web search, may have no name.
-fn tool(declared: Object<'_>) -> Option<Arc<ToolSpec>> {
-    let tool = declared.get("function").and_then(Json::object).unwrap_or(declared);
-    let schema = tool.get("parameters").or_else(|| tool.get("input_schema"));
+/// Reads a tool's definition in any protocol. One that the provider runs may have no name, and gives
+/// `None`.
+pub fn read_tool(declared: &Object<'_>) -> Option<ToolSpec> {
+    let function = declared.get("function").and_then(Json::object);
+    let tool = function.as_ref().unwrap_or(declared);
+    let schema = tool.first(&["parameters", "input_schema"]);
     let schema = schema.map_or_else(|| json!({"type": "object", "properties": {}}), Json::value);
-    let description = tool.text("description").unwrap_or_default();
-    Some(Arc::new(ToolSpec::new(tool.text("name")?, description, schema)))
+    Some(ToolSpec::new(tool.text("name")?, tool.text("description").unwrap_or_default(), schema))
 }

@@ -1,13 +1,10 @@
 //! Recorded conversations, in any of the three protocols and however they were saved.
 
-mod content;
+mod builder;
 mod conversation;
 mod error;
-pub(crate) mod export;
 mod layout;
-mod message;
-mod steps;
-mod text;
+mod skipped;
 
 use std::io::Read;
 use std::sync::Arc;
@@ -15,13 +12,17 @@ use std::sync::Arc;
 use foldback_llm::PromptItem;
 
 use crate::Protocol;
+use crate::json::{Edited, array, quoted};
 use crate::schema::ToolSpec;
+pub use builder::{Entry, TranscriptBuilder};
 pub use error::{TranscriptError, TranscriptErrorKind};
+pub use layout::{read_tool, unwrapped};
+pub use skipped::Skipped;
 
 /// A recorded conversation: a system prompt, the tools that it declares, and a flat list of messages.
 ///
 /// Reading forgives what leaves no doubt: a request body, a bare array or JSON Lines; a wrapper with
-/// `history` or `traj`; UTF-8, UTF-16 or UTF-32; roles in any case; the old `function_call` form;
+/// `history` or `traj`; UTF-8, or UTF-16 with its byte-order mark; roles in any case; the old `function_call` form;
 /// unknown fields. What is ambiguous is an error that names the place.
 ///
 /// It also takes a body that was logged as `request` beside its `response`, a code fence around the
@@ -54,7 +55,7 @@ impl Transcript {
     ///
     /// If it is empty, malformed, nested more than 128 deep, of an unknown shape, or ambiguous.
     pub fn from_slice(bytes: &[u8]) -> Result<Self, TranscriptError> {
-        layout::read(text::unwrapped(&text::decode(bytes)?))
+        layout::read(bytes)
     }
 
     /// Reads a transcript of at most `max_bytes`, for which [`MAX_BYTES`](Self::MAX_BYTES) is usual.
@@ -98,6 +99,16 @@ impl Transcript {
     /// Writes it on one line as `{"messages": […]}`, with the system prompt and the tools where
     /// `protocol` has them. Nothing is merged or mended, so a provider may refuse it as a request.
     pub fn to_vec(&self, protocol: Protocol) -> Vec<u8> {
-        protocol.wire().export(self)
+        let (wire, mut body) = (protocol.wire(), Edited::default());
+        let mut messages = wire.messages(&self.items);
+        match (self.system.as_deref().map(quoted), wire.facts().system_key) {
+            (Some(system), Some(key)) => _ = body.set(key, system),
+            (Some(system), None) => {
+                messages.insert(0, format!(r#"{{"role":"system","content":{system}}}"#));
+            }
+            (None, _) => {}
+        }
+        let tools: Vec<_> = self.tools.iter().map(|tool| wire.tool(tool)).collect();
+        body.set("messages", array(messages)).set_list("tools", &tools).to_string().into()
     }
 }

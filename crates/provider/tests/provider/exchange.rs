@@ -67,7 +67,8 @@ pub(crate) fn feed(mut decoder: Decoder<'_>, bytes: &[u8], size: usize) -> Decod
     Decoded { outcome: pushed.and_then(|()| decoder.finish()), text, reasoning }
 }
 
-/// Decodes a response whole and one byte at a time, and checks that both give the same.
+/// Decodes a response whole and one byte at a time, and checks that both give the same, and that a
+/// proxy would not change it.
 pub(crate) fn decode_with(
     encoder: &Encoder,
     prompt: &Prompt,
@@ -77,6 +78,9 @@ pub(crate) fn decode_with(
     let [whole, split] =
         [usize::MAX, 1].map(|size| feed(Decoder::new(encoder, prompt).status(status), bytes, size));
     assert_eq!(whole, split);
+    if status == 200 {
+        crate::relayed::check(encoder, prompt, bytes, &whole.outcome);
+    }
     whole
 }
 

@@ -148,7 +148,7 @@ fn a_reply_past_a_limit_is_refused_with_the_limit_s_name() {
     let huge = vec![b'{'; (64 << 20) + 1];
     assert_eq!(
         feed(Decoder::new(&encoder, &asked), &huge, 1 << 20).outcome.unwrap_err().to_string(),
-        "the reply is over the limit of 64 MiB; raise it with `max_reply_bytes`"
+        "the reply is over the limit of 64 MiB; raise max_reply_bytes to allow more"
     );
     let nested = |depth| {
         format!(

@@ -99,16 +99,12 @@ fn a_pasted_code_fence_is_ignored() {
 }
 
 #[test]
-fn every_unicode_encoding_reads_alike_with_or_without_a_byte_order_mark() {
+fn utf_16_and_a_byte_order_mark_change_nothing() {
     for text in [CLEAN.to_owned(), json_lines("\r\n")] {
-        for text in [format!("\u{feff}{text}"), text] {
-            assert_reads_clean(&text);
-            for unit in [u16::to_le_bytes, u16::to_be_bytes] {
-                assert_reads_clean(text.encode_utf16().flat_map(unit).collect::<Vec<_>>());
-            }
-            for unit in [u32::to_le_bytes, u32::to_be_bytes] {
-                assert_reads_clean(text.chars().map(u32::from).flat_map(unit).collect::<Vec<_>>());
-            }
+        let marked = format!("\u{feff}{text}");
+        assert_reads_clean(&marked);
+        for unit in [u16::to_le_bytes, u16::to_be_bytes] {
+            assert_reads_clean(marked.encode_utf16().flat_map(unit).collect::<Vec<_>>());
         }
     }
 }

@@ -16,6 +16,7 @@ mod provider_tools;
 mod raw;
 mod reasoning;
 mod recordings;
+mod relayed;
 mod replies;
 mod requests;
 mod schemas;

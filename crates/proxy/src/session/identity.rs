@@ -6,8 +6,8 @@
 use std::ops::Range;
 
 use foldback_provider::Protocol;
-use foldback_provider::raw::{Gist, RawItem, RawRequest};
 use foldback_provider::schema::{AssistantMessage, Part};
+use foldback_provider::wire::{Gist, RawItem, RawRequest};
 use serde_json::Value;
 use sha2::{Digest as _, Sha256};
 
@@ -105,8 +105,12 @@ impl Identity {
     }
 
     /// The key that `reply` will have when the client sends it back.
-    pub(super) fn key_of_next(&self, reply: &AssistantMessage) -> Digest {
-        self.chain().reply(reply, 0..0).key
+    pub(super) fn key_of_next(&self, reply: &[RawItem<'_>]) -> Digest {
+        let parts = reply.iter().flat_map(|item| match item.gist(self.protocol) {
+            Gist::Reply(reply) => reply.parts().to_vec(),
+            _ => Vec::new(),
+        });
+        self.chain().reply(&parts.collect(), 0..0).key
     }
 
     fn chain(&self) -> Chain {

@@ -14,10 +14,9 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
-use foldback_provider::raw::{RawItem, RawRequest};
-use foldback_provider::schema::AssistantMessage;
+use foldback_provider::wire::{RawItem, RawRequest};
 use foldback_provider::{Protocol, RequestFolder, RequestState};
-use foldback_store::robot::StoreError;
+use foldback_store::StoreError;
 
 use crate::Policy;
 use crate::credential::User;
@@ -127,7 +126,7 @@ impl Session {
     pub(crate) async fn save_rounds(
         &mut self,
         records: &Records,
-        reply: &AssistantMessage,
+        reply: &[RawItem<'_>],
         items: Vec<String>,
     ) -> Result<(), StoreError> {
         let (key, record) =

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use foldback_provider::raw::RawRequest;
+use foldback_provider::wire::RawRequest;
 
 use super::Session;
 use crate::Policy;
@@ -13,8 +13,6 @@ use crate::credential::User;
 /// whole, which costs time and changes nothing.
 const MAX_SESSIONS: usize = 2_048;
 const MAX_BYTES: usize = 512 << 20;
-/// How many times its text a parsed schema takes.
-const TOOLS_SWELL: usize = 48;
 /// What an item of a history takes in memory, besides its text.
 const BYTES_PER_ITEM: usize = 1_024;
 
@@ -46,8 +44,7 @@ impl Pool {
         drop(idle);
         let (mut session, shared) =
             found.unwrap_or_else(|| (Session::new(user, protocol, self.policy.clone()), 0));
-        let tools = request.member("tools").map_or(0, str::len);
-        session.bytes = request.body().len() + tools * TOOLS_SWELL + items.len() * BYTES_PER_ITEM;
+        session.bytes = request.body().len() + items.len() * BYTES_PER_ITEM;
         (session, items[shared..].iter().map(|item| item.json().len()).sum())
     }
 

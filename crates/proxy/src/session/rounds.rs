@@ -3,9 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use foldback_provider::Protocol;
-use foldback_provider::raw::{Gist, RawItem, RawRequest, merge_results};
-use foldback_provider::schema::ToolCall;
+use foldback_provider::wire::{RawItem, RawRequest};
 
 use super::Replacement;
 
@@ -51,40 +49,9 @@ impl Rounds {
         {
             return replacement.clone();
         }
-        let replacement = self.work_out(echo.clone(), request);
+        let (replaced, items) = request.with_rounds(echo.clone(), &self.items);
+        let replacement = (replaced, Arc::from(items));
         let hashes: Vec<_> = hashes_of(&replacement.0);
         self.last.insert(Placement { replacement, hashes }).replacement.clone()
     }
-
-    fn work_out(&self, mut echo: Range<usize>, request: &RawRequest<'_>) -> Replacement {
-        let protocol = request.protocol();
-        // The client's arguments stand, since it may have changed them before it ran the call.
-        let calls = calls_in(protocol, &request.items()[echo.clone()]);
-        let restore = |item: &RawItem<'static>| {
-            item.with_arguments(protocol, &calls).unwrap_or_else(|| item.clone())
-        };
-        let mut items: Vec<_> = self.items.iter().map(restore).collect();
-
-        let holds_results = |item: &&RawItem<'_>| match item.gist(protocol) {
-            Gist::Input(inputs) => inputs.iter().any(|(call_id, _)| call_id.is_some()),
-            _ => false,
-        };
-        let ours =
-            items.split_off(items.len() - items.iter().rev().take_while(holds_results).count());
-        if !ours.is_empty() {
-            let later = &request.items()[echo.end..];
-            let theirs = &later[..later.iter().take_while(holds_results).count()];
-            items.extend(merge_results(protocol, &calls_in(protocol, &items), &ours, theirs));
-            echo.end += theirs.len();
-        }
-        (echo, Arc::from(items))
-    }
-}
-
-fn calls_in(protocol: Protocol, items: &[RawItem<'_>]) -> Vec<ToolCall> {
-    let calls = items.iter().flat_map(|item| match item.gist(protocol) {
-        Gist::Reply(reply) => reply.calls().cloned().collect(),
-        _ => Vec::new(),
-    });
-    calls.collect()
 }

@@ -7,7 +7,7 @@ use foldback_provider::{Decoder, Encoder, Protocol};
 use foldback_proxy::axum::http::StatusCode;
 use foldback_proxy::axum::response::IntoResponse;
 use foldback_proxy::{Policy, Proxy, StateStore};
-use foldback_store::robot::{StoreError, StoreErrorKind};
+use foldback_store::{StoreError, StoreErrorKind};
 use serde_json::json;
 
 use crate::agent::{Agent, agents};
@@ -37,16 +37,13 @@ async fn a_provider_that_fails_in_a_hidden_round_gives_the_client_an_error() {
         let hangs_up = |events: Vec<String>| events[..2].concat().into_response();
         let mut cases = vec![
             (Answer::Refuse(StatusCode::TOO_MANY_REQUESTS, limited), "Slow down"),
-            (
-                Answer::Stream(Say::default(), Box::new(|_| "".into_response())),
-                "response was empty",
-            ),
+            (Answer::Stream(Say::default(), Box::new(|_| "".into_response())), "hung up"),
         ];
         if agent.streams {
             cases.push((Answer::Stream(Say::text("Hal"), Box::new(hangs_up)), "hung up"));
             cases.push((
                 unfinished(Say::default().call("read_trace", json!({})), ()),
-                "idle timeout",
+                "--idle-timeout",
             ));
         }
         for (failure, words) in cases {
@@ -78,7 +75,7 @@ async fn a_provider_that_cannot_be_reached_is_a_bad_gateway() {
 }
 
 #[tokio::test]
-async fn an_overflow_is_folded_further_and_tried_once_more() {
+async fn an_overflow_is_folded_further_while_a_smaller_request_exists() {
     for window in [5_000, 10] {
         let provider = Provider::start(Protocol::OpenAiChat, move |body| {
             match body.to_string().len() > window {
@@ -96,8 +93,8 @@ async fn an_overflow_is_folded_further_and_tried_once_more() {
         }
         let status = agent.post(&start(builder(&provider.url)).await.1).await.status();
         let sizes: Vec<_> = provider.log().raw.iter().map(String::len).collect();
-        assert_eq!((status.is_success(), sizes.len()), (window > 10, 2));
-        assert!(sizes[1] < sizes[0]);
+        assert_eq!((status.is_success(), sizes.len() == 2), (window > 10, window > 10));
+        assert!(sizes.is_sorted_by(|earlier, later| later < earlier), "{sizes:?}");
     }
 }
 
@@ -175,15 +172,6 @@ impl StateStore for Broken {
     async fn put(&self, _: &[u8], _: &[u8], keep_for: Duration) -> Result<(), StoreError> {
         self.get(&[], keep_for).await.map(drop)
     }
-
-    async fn put_if_absent(
-        &self,
-        _: &[u8],
-        _: &[u8],
-        keep_for: Duration,
-    ) -> Result<Option<Vec<u8>>, StoreError> {
-        self.get(&[], keep_for).await.map(|_| None)
-    }
 }
 
 #[tokio::test]
@@ -205,9 +193,10 @@ async fn a_store_that_fails_is_reported_and_the_conversation_goes_on_from_memory
 async fn a_lowered_budget_is_kept_only_if_it_helped_and_only_for_its_model() {
     let refuse =
         || Answer::Refuse(StatusCode::BAD_REQUEST, json!({"code": "context_length_exceeded"}));
+    let busy = Answer::Refuse(StatusCode::SERVICE_UNAVAILABLE, json!({}));
     let yes = || Answer::Say(Say::text("Yes."));
     let provider =
-        Provider::saying(Protocol::OpenAiChat, [refuse(), refuse(), refuse(), yes(), yes(), yes()])
+        Provider::saying(Protocol::OpenAiChat, [refuse(), busy, refuse(), yes(), yes(), yes()])
             .await;
     let (mut agent, url) =
         (Agent::new(Protocol::OpenAiChat, false), start(builder(&provider.url)).await.1);

@@ -5,6 +5,7 @@ mod agent;
 mod failures;
 mod forwarding;
 mod provider;
+mod recordings;
 mod rounds;
 mod speech;
 mod streams;
@@ -14,7 +15,7 @@ use std::sync::Arc;
 
 use foldback_proxy::axum::{self, Router};
 use foldback_proxy::{Policy, Proxy, ProxyBuilder};
-use foldback_store::robot::MemoryStore;
+use foldback_store::MemoryStore;
 use serde_json::Value;
 use tokio::net::TcpListener;
 

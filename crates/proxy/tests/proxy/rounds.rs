@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use foldback_provider::Protocol;
 use foldback_proxy::axum::http::StatusCode;
-use foldback_store::robot::MemoryStore;
+use foldback_store::MemoryStore;
 use serde_json::{Value, json};
 
 use crate::agent::{Agent, agents};

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use foldback_llm::{CallSettings, LlmErrorKind, Prompt, PromptItem};
 use serde_json::json;
 
-use super::Cured;
+use super::Mended;
 use super::tools::give_way;
 use crate::encode::Tool;
 use crate::schema::ToolSpec;
@@ -20,11 +20,12 @@ const SHORTEST_REPLY: u32 = 16;
 impl Client {
     pub(in crate::http) async fn probe_tools(
         &self,
-        encoder: &Encoder,
+        mended: &mut Mended,
         prompt: &Prompt,
-    ) -> Option<Cured> {
+    ) -> Option<String> {
+        let encoder = &mended.now;
         let sent = Tool::all(prompt, &encoder.dialect);
-        let tools: Vec<_> = sent.into_iter().map(|tool| Arc::clone(tool.spec)).collect();
+        let tools: Vec<_> = sent.into_iter().map(|tool| Arc::new(tool.spec.clone())).collect();
         let harmless = ToolSpec::new("wait", "Waits.", json!({"type": "object", "properties": {}}));
         // No single tool is to blame if all are taken here, or if not even a harmless one is.
         if self.takes(encoder, &tools).await? || !self.takes(encoder, &[harmless.into()]).await? {
@@ -39,13 +40,14 @@ impl Client {
         if self.takes(encoder, suspects).await? {
             return None;
         }
-        let (mut encoder, culprit) = (encoder.clone(), suspects.first()?);
-        let refused = encoder.encode(prompt);
-        let mut how = give_way(culprit, prompt.tools(), &mut encoder.dialect);
-        if encoder.encode(prompt) == refused {
-            how = give_way(culprit, prompt.tools(), &mut encoder.dialect);
+        let (refused, culprit) = (encoder.encode(prompt), suspects.first()?);
+        loop {
+            give_way(culprit, prompt, &mut mended.lasting.dialect);
+            let how = give_way(culprit, prompt, &mut mended.now.dialect);
+            if mended.now.encode(prompt) != refused {
+                return Some(how);
+            }
         }
-        Some(Cured { encoder, how })
     }
 
     /// Whether the server takes these tools, or `None` if the trial failed for some other reason.
@@ -56,8 +58,8 @@ impl Client {
         let decoder = Decoder::new(encoder, &trial).max_reply_bytes(self.limits.max_reply_bytes);
         match self.attempt(encoder.encode(&trial).into(), decoder, &|_| ()).await {
             Ok(_) => Some(true),
-            Err(failure) => {
-                let error = failure.error;
+            Err(setback) => {
+                let error = setback.failure.error;
                 (error.kind() == LlmErrorKind::InvalidRequest || error.status() == Some(500))
                     .then_some(false)
             }

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::Value;
 use twox_hash::XxHash64;
 
-use crate::encode::{Marked, to_vec};
+use crate::encode::{Marked, to_json};
 
 /// The key of the hash in a thinking block's opaque data.
 pub(super) const PREFIX: &str = "prefix";
@@ -29,8 +29,8 @@ impl Prefix {
     pub(super) fn add(&mut self, blocks: &[Marked<impl Serialize>]) {
         let Some(hash) = &mut self.0 else { return };
         for block in blocks {
-            let json = to_vec(&block.part);
-            if let [b'{', members @ .., b'}'] = &json[..] {
+            let json = to_json(&block.part);
+            if let [b'{', members @ .., b'}'] = json.as_bytes() {
                 *hash = XxHash64::oneshot(*hash, members);
             }
         }

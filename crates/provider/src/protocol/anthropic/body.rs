@@ -6,8 +6,8 @@ use serde::Serialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::draft::data_url;
 use crate::encode::{self, Marked, Piece, TextOr};
+use crate::item::content::data_url;
 use crate::schema::{Image, Reasoning};
 
 /// Stands for content that is blank, which the server refuses.

@@ -4,38 +4,36 @@
 //! reply holds such a run of blocks as one text, so that it reads as it should. The blocks' lengths and
 //! citations are kept in the reply's opaque data, so that they go back as they came.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::body::Block;
-use crate::citation;
-use crate::draft::Draft;
-use crate::json::Json;
+use crate::item::{self, Kind, citation};
+use crate::json::Object;
 
-/// A text block, with the JSON of each of its citations.
-pub(super) struct Text {
-    pub(super) text: String,
-    pub(super) citations: Vec<String>,
-}
-
-/// Adds a run of text blocks that follow one another.
-pub(super) fn push(draft: &mut Draft, run: Vec<Text>) {
-    if run.iter().all(|block| block.citations.is_empty()) {
-        return run.into_iter().for_each(|block| draft.push_text(block.text));
+/// Makes one text of each run of text blocks that has a citation.
+pub(super) fn join(blocks: &mut [item::Block<'_>]) {
+    let is_text = |block: &item::Block<'_>| matches!(block.kind, Kind::Text(_));
+    let cited = |block: &item::Block<'_>| -> Vec<Value> {
+        let citations = block.json.object().unwrap_or_default().children("citations");
+        citations.map(|citation| citation.json().value()).collect()
+    };
+    for run in blocks.chunk_by_mut(|one, next| is_text(one) && is_text(next)) {
+        if !is_text(&run[0]) || run.iter().all(|block| cited(block).is_empty()) {
+            continue;
+        }
+        let mut layout = Vec::new();
+        for (index, block) in run.iter_mut().enumerate() {
+            let (given, object) = (cited(block), block.json.object().unwrap_or_default());
+            let Kind::Text(text) = &mut block.kind else { continue };
+            let read = |given: Object<'_>| citation::read(&given, Some(0..text.text.len()));
+            text.citations = object.children("citations").map(read).collect();
+            text.continues = index > 0;
+            layout.push(json!({"bytes": text.text.len(), "citations": given}));
+        }
+        if let Kind::Text(first) = &mut run[0].kind {
+            first.seal.insert("blocks".to_owned(), layout.into());
+        }
     }
-    let (mut text, mut citations, mut blocks) = (String::new(), Vec::new(), Vec::new());
-    for block in run {
-        let given = block.citations.iter().filter_map(|json| Json::parse(json).ok()?.object());
-        let range = text.len()..text.len() + block.text.len();
-        citations.extend(given.clone().map(|it| citation::read(&it, Some(range.clone()))));
-        let given: Value = given.map(|it| Value::from(it.value())).collect();
-        blocks.push(json!({"bytes": block.text.len(), "citations": given}));
-        text.push_str(&block.text);
-    }
-    draft.push_labelled_text(
-        text,
-        Map::from_iter([("blocks".to_owned(), blocks.into())]),
-        citations,
-    );
 }
 
 /// The blocks that `text` came in, by its `label`. It is one block if it has been rewritten since.

@@ -3,17 +3,18 @@
 mod binding;
 mod body;
 mod cited;
-mod export;
-pub(crate) mod parts;
-mod raw;
-mod reply;
+mod read;
+mod relay;
 mod request;
+mod rules;
+mod stream;
+mod write;
+
+use std::sync::Arc;
 
 use super::{Facts, Wire};
-use crate::Transcript;
-use crate::decode::Reader;
-use crate::encode::Request;
-use crate::raw::format::RawFormat;
+use crate::decode::Assembler;
+use crate::relay::Offered;
 
 const FACTS: Facts = Facts {
     name: "anthropic",
@@ -24,6 +25,12 @@ const FACTS: Facts = Facts {
     base_url_variable: "ANTHROPIC_BASE_URL",
     implied_version: "/v1",
     has_provider_tools: true,
+    history_key: "messages",
+    system_key: Some("system"),
+    reply_spans_items: false,
+    joins_replies: true,
+    results_share_an_item: true,
+    marks_parts: true,
 };
 
 pub(super) struct Messages;
@@ -38,19 +45,7 @@ impl Wire for Messages {
         [("anthropic-version", "2023-06-01".to_owned())].into_iter().chain(key).collect()
     }
 
-    fn request(&self, request: &Request<'_>) -> Vec<u8> {
-        request::body(request)
-    }
-
-    fn reader(&self) -> Box<dyn Reader + Send> {
-        Box::<reply::Progress>::default()
-    }
-
-    fn raw(&self) -> &dyn RawFormat {
-        self
-    }
-
-    fn export(&self, transcript: &Transcript) -> Vec<u8> {
-        export::body(transcript)
+    fn assembler(&self, _: Arc<Offered>) -> Box<dyn Assembler> {
+        Box::<stream::Blocks>::default()
     }
 }

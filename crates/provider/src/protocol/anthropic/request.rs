@@ -4,10 +4,10 @@ use serde_json::{Value, json};
 use super::binding::Prefix;
 use super::body::{Arguments, Block, Body, Content, EMPTY, Message, Tool};
 use super::cited;
-use crate::draft;
 use crate::encode::{
     self, Input, Marked, Options, Output, Piece, Reply, Request, is_blank, schema, tool_name,
 };
+use crate::item::draft;
 use crate::schema::AssistantPart;
 
 /// The protocol requires a limit on the reply's length, and every current Claude allows this one.
@@ -76,7 +76,7 @@ fn reply_blocks<'a>(
     request: &Request<'_>,
 ) -> Vec<Marked<Block<'a>>> {
     let dialect = request.dialect;
-    let mut labels = draft::labels(reply.own(reply.message.opaque()));
+    let mut labels = draft::text_seals(reply.own(reply.message.opaque()));
     let mut blocks = Vec::with_capacity(reply.parts().len());
     for part in reply.parts() {
         match part {

@@ -3,8 +3,12 @@ use std::borrow::Cow;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::encode::{self, Piece, TextOr};
+use crate::encode::{self, Piece, TextOr, joined};
 use crate::protocol::openai;
+use crate::schema::{AssistantMessage, AssistantPart, Reasoning};
+
+/// Stands for the field of reasoning that came as a part of the content, as Mistral's does.
+pub(super) const IN_CONTENT: &str = "content";
 
 #[derive(Serialize)]
 pub(super) struct Body<'a> {
@@ -126,4 +130,16 @@ impl<'a> From<&'a encode::Tool<'a>> for Tool<'a> {
     fn from(tool: &'a encode::Tool<'a>) -> Self {
         Self::Function { name: &tool.name, description: tool.description, parameters: &tool.schema }
     }
+}
+
+pub(super) fn thoughts(message: &AssistantMessage) -> impl Iterator<Item = &Reasoning> {
+    message.parts().iter().filter_map(|part| match part {
+        AssistantPart::Reasoning(reasoning) => Some(reasoning),
+        _ => None,
+    })
+}
+
+/// All the readable reasoning of `message`, since this protocol has one field for it.
+pub(super) fn thought_text(message: &AssistantMessage) -> Cow<'_, str> {
+    joined(thoughts(message).map(Reasoning::text).filter(|text| !text.is_empty()))
 }

@@ -6,14 +6,9 @@
 
 use std::collections::HashMap;
 
-use foldback_llm::Prompt;
-
-use super::parts;
 use crate::decode::Arguments;
-use crate::draft;
-use crate::encode::tool_name;
-use crate::json::{Json, Object};
-use crate::schema::{Opaque, ToolCall};
+use crate::json::{Edited, Json, Object, quoted};
+use crate::relay::Offered;
 
 #[derive(Default)]
 pub(super) struct Calls {
@@ -28,38 +23,28 @@ struct Call {
     id: String,
     name: String,
     arguments: Arguments,
-    extra: Option<Opaque>,
+    /// Its signature, and the type of a call that is not of a function.
+    rest: Edited,
 }
 
-/// A whole call, or a piece of one.
-pub(super) struct Fragment {
+/// A piece of a call.
+struct Fragment<'a> {
     index: Option<u64>,
     id: String,
     name: String,
     arguments: String,
-    extra: Option<Opaque>,
+    json: &'a Object<'a>,
 }
 
-impl Fragment {
-    /// The fragments in a message or a delta.
-    pub(super) fn all(message: &Object<'_>, origin: &str) -> Vec<Self> {
-        let old_form = message.get("function_call").and_then(Json::object);
-        message
-            .children("tool_calls")
-            .chain(old_form)
-            .map(|call| Self::read(&call, origin))
-            .collect()
-    }
-
-    fn read(call: &Object<'_>, origin: &str) -> Self {
-        let function = call.get("function").and_then(Json::object);
-        let function = function.as_ref().unwrap_or(call);
+impl<'a> Fragment<'a> {
+    fn read(json: &'a Object<'a>) -> Self {
+        let call = super::read::call(json);
         Self {
-            index: call.count("index"),
-            id: call.get("id").map(Json::text_or_json).unwrap_or_default(),
-            name: function.text("name").unwrap_or_default(),
-            arguments: draft::arguments(function.get("arguments")),
-            extra: parts::extra(call, origin),
+            index: json.count("index"),
+            id: call.id.unwrap_or_default(),
+            name: call.name.unwrap_or_default(),
+            arguments: call.arguments.map(Json::text_or_json).unwrap_or_default(),
+            json,
         }
     }
 
@@ -69,37 +54,53 @@ impl Fragment {
 }
 
 impl Calls {
-    /// Starts a new call with `fragment`.
-    pub(super) fn open(&mut self, fragment: Fragment) {
-        self.calls.push(Call::default());
-        self.extend(self.calls.len() - 1, fragment);
-    }
-
-    /// Adds a streamed fragment to the call that it continues, or starts a call with it.
-    pub(super) fn push(&mut self, fragment: Fragment, prompt: &Prompt) {
-        match self.likely_call(&fragment) {
-            Some(place) if self.calls[place].has_more_name_in(&fragment, prompt) => {
+    /// Adds a piece to the call that it continues, or starts a call with it. Returns that call's place.
+    pub(super) fn push(&mut self, piece: &Object<'_>, tools: &Offered) -> Option<usize> {
+        let fragment = Fragment::read(piece);
+        let place = match self.likely_call(&fragment) {
+            Some(place) if self.calls[place].has_more_name_in(&fragment, tools) => {
                 self.calls[place].name.push_str(&fragment.name);
-                self.extend(place, fragment);
+                place
             }
-            Some(place) if self.calls[place].goes_on_with(&fragment) => {
-                self.extend(place, fragment)
+            Some(place) if self.calls[place].goes_on_with(&fragment) => place,
+            _ if fragment.is_empty() => return None,
+            _ => {
+                self.calls.push(Call::default());
+                self.calls.len() - 1
             }
-            _ if fragment.is_empty() => {}
-            _ => self.open(fragment),
-        }
+        };
+        self.extend(place, fragment);
+        Some(place)
     }
 
-    pub(super) fn finish(self) -> impl Iterator<Item = ToolCall> {
-        // An id that nothing followed is no call.
-        let real =
-            self.calls.into_iter().filter(|it| !it.name.is_empty() || !it.arguments.is_empty());
-        real.map(|Call { id, name, arguments, extra }| {
-            draft::with_opaque(ToolCall::new(id, name, arguments.finish()), extra)
+    /// Each call's name so far.
+    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
+        self.calls.iter().map(|call| call.name.as_str())
+    }
+
+    /// Whether the last call may yet prove to be one of ours, or prove not to be.
+    pub(super) fn is_undecided(&self, tools: &Offered) -> bool {
+        self.calls.last().is_some_and(|call| {
+            (call.name.is_empty() || call.arguments.is_empty())
+                && tools.ours.iter().any(|ours| ours.starts_with(&call.name))
         })
     }
 
-    fn likely_call(&self, fragment: &Fragment) -> Option<usize> {
+    /// The calls as a whole response has them.
+    pub(super) fn finish(self) -> Vec<Edited> {
+        let write = |Call { id, name, arguments, rest }| {
+            let is_custom = rest.get("type").is_some();
+            let (kind, key) =
+                if is_custom { ("custom", "input") } else { ("function", "arguments") };
+            let (mut call, mut named) = (rest, Edited::default());
+            named.set("name", quoted(&name)).set(key, quoted(&Arguments::finish(arguments)));
+            call.set("id", quoted(&id)).set("type", quoted(kind)).set(kind, named);
+            call
+        };
+        self.calls.into_iter().map(write).collect()
+    }
+
+    fn likely_call(&self, fragment: &Fragment<'_>) -> Option<usize> {
         let by_index = fragment.index.and_then(|index| self.by_index.get(&index).copied());
         let by_id = self.by_id.get(&fragment.id).copied();
         let last = self.calls.len().checked_sub(1);
@@ -117,7 +118,7 @@ impl Calls {
         }
     }
 
-    fn extend(&mut self, place: usize, fragment: Fragment) {
+    fn extend(&mut self, place: usize, fragment: Fragment<'_>) {
         let call = &mut self.calls[place];
         if let Some(index) = fragment.index.filter(|_| call.name.is_empty()) {
             self.by_index.insert(index, place);
@@ -130,14 +131,17 @@ impl Calls {
             call.name = fragment.name;
         }
         call.arguments.push(&fragment.arguments);
-        call.extra = fragment.extra.or(call.extra.take());
+        call.rest.copy(fragment.json, &["extra_content"]);
+        if fragment.json.has("custom") {
+            call.rest.set("type", quoted("custom"));
+        }
     }
 }
 
 impl Call {
     /// A fragment with no name always continues a call. One with a name starts a new call if its id
     /// or its name is new, or if it starts new arguments when these are complete.
-    fn goes_on_with(&self, fragment: &Fragment) -> bool {
+    fn goes_on_with(&self, fragment: &Fragment<'_>) -> bool {
         let differs = |own: &str, new: &str| !own.is_empty() && !new.is_empty() && own != new;
         let starts_over = || {
             // Some servers open a call with `{}`, and then send its real arguments.
@@ -151,14 +155,14 @@ impl Call {
     }
 
     /// Whether the name so far is only the start of an offered tool's, and `fragment` has more of it.
-    fn has_more_name_in(&self, fragment: &Fragment, prompt: &Prompt) -> bool {
+    fn has_more_name_in(&self, fragment: &Fragment<'_>, tools: &Offered) -> bool {
         let may_continue = !self.name.is_empty()
             && !fragment.name.is_empty()
             && self.arguments.is_empty()
             && (fragment.id.is_empty() || fragment.id == self.id);
         may_continue && {
             let longer = format!("{}{}", self.name, fragment.name);
-            prompt.tools().iter().any(|tool| tool_name(tool.name()).starts_with(&longer))
+            tools.names().any(|name| name.starts_with(&longer))
         }
     }
 }

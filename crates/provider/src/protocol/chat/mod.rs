@@ -2,17 +2,18 @@
 
 mod body;
 mod calls;
-mod export;
-pub(crate) mod parts;
-mod raw;
-mod reply;
+mod read;
+mod relay;
 mod request;
+mod rules;
+mod stream;
+mod write;
+
+use std::sync::Arc;
 
 use super::{Facts, Wire, openai};
-use crate::Transcript;
-use crate::decode::Reader;
-use crate::encode::Request;
-use crate::raw::format::RawFormat;
+use crate::decode::Assembler;
+use crate::relay::Offered;
 
 const FACTS: Facts = openai::facts("openai-chat", "/chat/completions");
 
@@ -27,19 +28,7 @@ impl Wire for Chat {
         openai::headers(key)
     }
 
-    fn request(&self, request: &Request<'_>) -> Vec<u8> {
-        request::body(request)
-    }
-
-    fn reader(&self) -> Box<dyn Reader + Send> {
-        Box::<reply::Progress>::default()
-    }
-
-    fn raw(&self) -> &dyn RawFormat {
-        self
-    }
-
-    fn export(&self, transcript: &Transcript) -> Vec<u8> {
-        export::body(transcript)
+    fn assembler(&self, tools: Arc<Offered>) -> Box<dyn Assembler> {
+        Box::new(stream::Chunks::new(tools))
     }
 }

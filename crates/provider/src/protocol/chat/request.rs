@@ -3,8 +3,9 @@ use std::borrow::Cow;
 use foldback_llm::ToolChoice;
 use serde_json::{Value, json};
 
-use super::body::{Assistant, Body, Call, Content, Message, Part, Tool};
-use super::parts::{self, IN_CONTENT};
+use super::body::{
+    Assistant, Body, Call, Content, IN_CONTENT, Message, Part, Tool, thought_text, thoughts,
+};
 use crate::encode::{
     self, Input, Marked, Options, Output, Piece, Reply, Request, Said, is_blank, joined, tool_name,
 };
@@ -90,7 +91,7 @@ fn is_file(piece: &Piece<'_>) -> bool {
 
 fn assistant<'a>(reply: &Reply<'a>, request: &Request<'_>) -> Assistant<'a> {
     let message = reply.message;
-    let own = parts::thoughts(message).find_map(|thought| reply.own(Some(thought.opaque())));
+    let own = thoughts(message).find_map(|thought| reply.own(Some(thought.opaque())));
     let text = message.texts().next().map(|_| message.text());
     let mut assistant = Assistant {
         reasoning_details: own.and_then(|data| data.get("details")),
@@ -104,12 +105,12 @@ fn assistant<'a>(reply: &Reply<'a>, request: &Request<'_>) -> Assistant<'a> {
     let field = own.and_then(|data| data["field"].as_str());
     match field {
         Some(IN_CONTENT) => {}
-        Some("reasoning") => assistant.reasoning = Some(parts::thought_text(message)),
-        Some(_) => assistant.reasoning_content = Some(parts::thought_text(message)),
+        Some("reasoning") => assistant.reasoning = Some(thought_text(message)),
+        Some(_) => assistant.reasoning_content = Some(thought_text(message)),
         None => assistant.reasoning_content = request.dialect.needs_reasoning.then(Cow::default),
     }
     assistant.content = if field == Some(IN_CONTENT) {
-        let thinking = vec![Part::Text { text: parts::thought_text(message) }];
+        let thinking = vec![Part::Text { text: thought_text(message) }];
         let parts =
             [Part::Thinking { thinking }].into_iter().chain(text.map(|text| Part::Text { text }));
         Some(Content::Parts(parts.map(Marked::from).collect()))

@@ -1,20 +1,28 @@
 //! OpenAI's Responses, used without state: each request carries every item.
 
 mod body;
-mod export;
-pub(crate) mod parts;
-mod raw;
-mod reply;
+mod read;
+mod relay;
 mod request;
+mod rules;
+mod stream;
+mod write;
+
+use std::sync::Arc;
 
 use super::{Facts, Wire, openai};
-use crate::Transcript;
-use crate::decode::Reader;
-use crate::encode::Request;
-use crate::raw::format::RawFormat;
+use crate::decode::Assembler;
+use crate::relay::Offered;
 
-const FACTS: Facts =
-    Facts { has_provider_tools: true, ..openai::facts("openai-responses", "/responses") };
+const FACTS: Facts = Facts {
+    has_provider_tools: true,
+    history_key: "input",
+    system_key: Some("instructions"),
+    reply_spans_items: true,
+    joins_replies: true,
+    marks_parts: false,
+    ..openai::facts("openai-responses", "/responses")
+};
 
 pub(super) struct Responses;
 
@@ -27,19 +35,7 @@ impl Wire for Responses {
         openai::headers(key)
     }
 
-    fn request(&self, request: &Request<'_>) -> Vec<u8> {
-        request::body(request)
-    }
-
-    fn reader(&self) -> Box<dyn Reader + Send> {
-        Box::<reply::Progress>::default()
-    }
-
-    fn raw(&self) -> &dyn RawFormat {
-        self
-    }
-
-    fn export(&self, transcript: &Transcript) -> Vec<u8> {
-        export::body(transcript)
+    fn assembler(&self, _: Arc<Offered>) -> Box<dyn Assembler> {
+        Box::<stream::Items>::default()
     }
 }

@@ -3,9 +3,9 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::body::{Content, Item, Tool};
-use crate::draft;
 use crate::encode::marks::Mark;
 use crate::encode::{Input, Message, Options, Reply, Request, Said, tool_name};
+use crate::item::draft;
 use crate::protocol::openai;
 use crate::schema::AssistantPart;
 
@@ -75,7 +75,7 @@ fn push_input<'a>(items: &mut Vec<Item<'a>>, input: &'a Input<'a>) {
 /// The server refuses an item's id without the reasoning that led to the item, so ids are sent only
 /// after reasoning.
 fn push_reply<'a>(items: &mut Vec<Item<'a>>, reply: &Reply<'a>) {
-    let mut labels = draft::labels(reply.own(reply.message.opaque()));
+    let mut labels = draft::text_seals(reply.own(reply.message.opaque()));
     let (mut with_ids, mut lost_reasoning) = (false, false);
     for part in reply.parts() {
         match part {

@@ -125,9 +125,9 @@ async fn a_silent_server_times_out_before_its_headers_in_its_body_and_in_a_hands
     let at = |scheme| format!("{scheme}://{}/v1", mute.local_addr().unwrap());
     let server = Server::start([respond(200, &FIXTURES[0].2[..200]).then_silence()]).await;
     for (builder, setting) in [
-        (server.chat().idle_timeout(brief), "`idle_timeout`"),
-        (server.chat().base_url(at("http")).idle_timeout(brief), "`idle_timeout`"),
-        (server.chat().base_url(at("https")).connect_timeout(brief), "`connect_timeout`"),
+        (server.chat().idle_timeout(brief), "raise idle_timeout"),
+        (server.chat().base_url(at("http")).idle_timeout(brief), "raise idle_timeout"),
+        (server.chat().base_url(at("https")).connect_timeout(brief), "raise connect_timeout"),
     ] {
         let error = ask(&builder.retries(0).build().unwrap()).await.unwrap_err();
         assert!(

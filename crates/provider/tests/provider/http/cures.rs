@@ -160,7 +160,48 @@ async fn a_user_s_refused_image_does_not_block_the_next_turn() {
     let refusal = (400, "This model does not support image input");
     let server = picky(OpenAiChat, refusal, |body| body.contains("PIXELS")).await;
     let asked = prompt([user(image("PIXELS")), user("Hi")]);
-    assert_eq!(twice(&server, &server.chat().build().unwrap(), &asked).await, [2, 1]);
+    let client = server.chat().build().unwrap();
+    let answer = ask_for(&client, &asked).await.0.unwrap();
+    let answered = result(answer.calls().next().unwrap(), "done");
+    let next = prompt([asked.items(), &[reply(answer), answered]].concat());
+    assert_eq!((twice(&server, &client, &next).await, server.requests().len()), ([1, 1], 4));
+}
+
+#[tokio::test]
+async fn what_one_conversation_was_refused_is_still_sent_for_another() {
+    let typed = |name: &str| {
+        CallSettings::new()
+            .with_output_schema(json!({"type": "object", "properties": {name: {"type": "string"}}}))
+    };
+    for (message, cause) in [
+        ("This model does not support image input", "PIXELS-a"),
+        ("vision is off for this picture", "PIXELS-a"),
+        ("output_config: the schema is too complex", "field_a"),
+        ("cache_control cannot be set on this block", "ephemeral"),
+        ("after this prompt, max_tokens may be at most 900", "16384"),
+    ] {
+        let objects = move |body: &str| body.contains("user-a") && body.contains(cause);
+        let server = picky(Anthropic, (400, message), objects).await;
+        let client = server.client(Anthropic).build().unwrap();
+        for name in ["a", "b"] {
+            let items = [user(image(&format!("PIXELS-{name}"))), user(format!("user-{name}"))];
+            let asked = prompt(items).with_settings(typed(&format!("field_{name}")));
+            ask_for(&client, &asked).await.0.unwrap();
+        }
+        let sent = bodies(&server).pop().unwrap();
+        assert!(
+            ["PIXELS-b", "field_b", "ephemeral", "16384"].iter().all(|it| sent.contains(it)),
+            "{message}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn the_word_revision_is_no_complaint_of_pictures() {
+    let server = picky(OpenAiChat, (400, "No such revision"), |_| true).await;
+    let asked = prompt([user(image("PIXELS")), user("Hi")]);
+    ask_for(&server.chat().build().unwrap(), &asked).await.0.unwrap_err();
+    assert_eq!(server.requests().len(), 1);
 }
 
 #[tokio::test]
@@ -243,7 +284,7 @@ async fn a_model_that_needs_responses_is_an_error_that_says_so() {
         picky(OpenAiChat, (400, "To use function tools, use /v1/responses."), |_| true).await;
     let (outcome, _) =
         ask_for(&server.chat().build().unwrap(), &offering([tool("f", json!({}))])).await;
-    assert!(outcome.unwrap_err().to_string().ends_with("(use `Protocol::OpenAiResponses`)"));
+    assert!(outcome.unwrap_err().to_string().ends_with("(use the openai-responses protocol)"));
     assert_eq!(server.requests().len(), 1);
 }
 

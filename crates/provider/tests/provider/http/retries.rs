@@ -91,8 +91,8 @@ async fn a_wait_over_the_limit_fails_at_once_with_the_server_s_words() {
     assert_eq!((error.kind(), error.status()), (LlmErrorKind::RateLimit, Some(429)));
     assert_eq!(
         error.to_string(),
-        "the server answered 429: Slow down (it asks for a wait of 121 s, over the limit of 120 s; \
-         raise that with `max_retry_after`)"
+        "the server answered 429: Slow down (it asks for a wait of 121 s, over the limit of 120 s); \
+         raise max_retry_after to allow more"
     );
 }
 

@@ -1,0 +1,88 @@
+use serde_json::{Value, json};
+
+use super::Messages;
+use crate::decode::Event;
+use crate::json::{Edited, Object, array};
+use crate::protocol::wire::{Reads, Relays};
+use crate::relay::{Numbering, Offered, Outgoing, Stitch};
+
+impl Relays for Messages {
+    fn echo(&self, body: &Object<'_>, _: &Object<'_>) -> Vec<String> {
+        // The provider sends empty texts, but refuses them.
+        let is_empty = |block: &Object<'_>| block.tag() == "text" && block.filled("text").is_none();
+        let blocks: Vec<_> = body.children("content").filter(|block| !is_empty(block)).collect();
+        let content = array(blocks.iter().map(Object::json));
+        let message = format!(r#"{{"role":"assistant","content":{content}}}"#);
+        if blocks.is_empty() { Vec::new() } else { vec![message] }
+    }
+
+    fn merge(&self, earlier: &[Object<'_>], last: &Object<'_>, tools: &Offered) -> Edited {
+        let blocks = earlier.iter().chain([last]).flat_map(|body| body.children("content"));
+        let shown = blocks.filter(|block| !tools.is_our_call(&self.block(block)));
+        let mut merged = Edited::from(last);
+        merged.set("content", array(shown.map(|block| block.json())));
+        merged
+    }
+
+    fn stitch(&self) -> Box<dyn Stitch> {
+        Box::<Stream>::default()
+    }
+}
+
+#[derive(Default)]
+struct Stream {
+    has_started: bool,
+    blocks: Numbering,
+    /// This round's closing events.
+    end: Vec<Event>,
+}
+
+impl Stitch for Stream {
+    fn event(&mut self, event: &Event, data: &Object<'_>, out: &mut Outgoing) {
+        match event.kind(data).as_str() {
+            "message_start" if self.has_started => {}
+            "message_start" => {
+                self.has_started = true;
+                out.pass(event);
+            }
+            "content_block_start" | "content_block_delta" | "content_block_stop" => {
+                let is_ours = out.tools.is_our_call(&Messages.block(&data.child("content_block")));
+                out.is_changed |= is_ours;
+                let opens = data.has("content_block");
+                match self.blocks.shown_as(data.count("index"), opens, is_ours) {
+                    Some(index) if out.is_changed => {
+                        out.typed(Edited::from(data).set("index", index))
+                    }
+                    Some(_) => out.pass(event),
+                    None => {}
+                }
+            }
+            "message_delta" | "message_stop" => self.end.push(event.clone()),
+            _ => out.pass(event),
+        }
+    }
+
+    fn next_round(&mut self) {
+        self.blocks.next_round();
+        self.end.clear();
+    }
+
+    fn close(&mut self, merged: Option<&Object<'_>>, out: &mut Outgoing) {
+        for event in self.end.drain(..) {
+            let data = event.object();
+            match merged.and_then(|merged| merged.get("usage")).filter(|_| data.has("delta")) {
+                // The client has the first round's input tokens from `message_start`. These replace them.
+                Some(usage) => out.typed(Edited::from(&data).set("usage", usage)),
+                None => out.pass(&event),
+            }
+        }
+    }
+
+    fn error(&mut self, error: &Value, out: &mut Outgoing) {
+        out.named("error", json!({"type": "error", "error": error}));
+    }
+
+    fn ping(&self) -> &'static str {
+        "event: ping\ndata: {\"type\":\"ping\"}\n\n"
+    }
+}

@@ -1,0 +1,111 @@
+//! One request to the provider, and its response.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::http::HeaderValue;
+use axum::response::Response;
+use bytes::Bytes;
+use foldback_provider::wire::{self, Offered, RawRequest, Round};
+use foldback_provider::{Decoder, Protocol};
+
+use super::Exchange;
+use crate::failure::Failure;
+use crate::upstream;
+
+/// A request's body as it goes out.
+pub(super) struct Outgoing {
+    /// `None` if it is the client's own bytes.
+    pub(super) body: Option<Bytes>,
+    pub(super) tools: Arc<Offered>,
+}
+
+pub(super) enum Answer {
+    Reply(Round),
+    /// An error status, with the whole response.
+    Refusal(wire::Failure, Response<Bytes>),
+    /// A success that held no reply. The relay has what the provider sent.
+    NoReply(wire::Failure),
+}
+
+impl Exchange {
+    pub(super) async fn send(&mut self, body: Option<Bytes>) -> Result<reqwest::Response, Failure> {
+        let mut target = self.target.clone().uncompressed_reply();
+        if std::mem::replace(&mut self.has_sent, true) {
+            target = target.follow_up();
+        }
+        match body {
+            Some(body) => self.shared.upstream.send(target.new_body(), body).await,
+            None => self.shared.upstream.send(target, self.as_sent.clone()).await,
+        }
+    }
+
+    /// Sends a request, and passes on what the client should see of the response as it arrives.
+    pub(super) async fn ask(
+        &mut self,
+        outgoing: Outgoing,
+        request: &RawRequest<'_>,
+    ) -> Result<Answer, Failure> {
+        let mut response = self.send(outgoing.body).await?;
+        let (status, mut head) = (response.status(), upstream::head_of(&response));
+        if !status.is_success() {
+            let body = read_whole(response).await?;
+            let failure =
+                wire::Failure::read(Some(status.as_u16()), &String::from_utf8_lossy(&body));
+            return Ok(Answer::Refusal(failure, head.map(|()| body)));
+        }
+        if self.protocol == Protocol::OpenAiResponses {
+            // Otherwise Codex adds its whole history's reasoning to the usage, and compacts by that.
+            head.headers_mut().insert("x-reasoning-included", HeaderValue::from_static("true"));
+        }
+
+        self.relay.begin_round(&outgoing.tools);
+        self.head = head;
+        while !self.relay.is_done()
+            && let Some(chunk) = response.chunk().await?
+        {
+            self.relay.push(&chunk).map_err(|_| too_large())?;
+            match (self.relay.is_stream(), self.outlet.is_streaming()) {
+                (Some(true), false) => {
+                    self.outlet
+                        .begin_stream(std::mem::take(&mut self.head), self.relay.ping())
+                        .await;
+                }
+                (Some(false), true) => {
+                    return Err(Failure::bad_gateway(
+                        "the provider streamed one reply and not the next",
+                    ));
+                }
+                _ => {}
+            }
+            self.outlet.events(self.relay.take_events()).await;
+        }
+        // A connection whose response was read to its end can be used again.
+        tokio::spawn(async move {
+            tokio::time::timeout(Duration::from_secs(1), response.chunk()).await
+        });
+        match self.relay.end_round(request) {
+            Ok(round) => Ok(Answer::Reply(round)),
+            Err(failure) if failure.is_cut_short() => {
+                Err(Failure::bad_gateway("the provider hung up before the end of its reply"))
+            }
+            Err(failure) => Ok(Answer::NoReply(failure)),
+        }
+    }
+}
+
+async fn read_whole(mut response: reqwest::Response) -> Result<Bytes, Failure> {
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await? {
+        body.extend_from_slice(&chunk);
+        if body.len() as u64 > Decoder::MAX_BYTES {
+            return Err(too_large());
+        }
+    }
+    Ok(body.into())
+}
+
+fn too_large() -> Failure {
+    let limit = Decoder::MAX_BYTES >> 20;
+    Failure::bad_gateway(format!("the provider's reply is over the limit of {limit} MiB"))
+}

@@ -81,7 +81,7 @@ impl fmt::Display for Source<'_> {
 pub(super) fn recording_in(bytes: &[u8]) -> Result<Recording> {
     match native_in(bytes)? {
         Some(conversation) => Ok(Recording::from(&Transcript::from_conversation(&conversation))),
-        None => foreign_in(bytes),
+        None => Ok(Recording::from_slice(bytes)?),
     }
 }
 
@@ -90,7 +90,7 @@ pub(crate) fn conversation_in(bytes: &[u8]) -> Result<(Conversation, Option<Stri
     if let Some(conversation) = native_in(bytes)? {
         return Ok((conversation, None));
     }
-    let recording = foreign_in(bytes)?;
+    let recording = Recording::from_slice(bytes)?;
     let conversation = match recording.format() {
         // A transcript's own import is exported again exactly as it was.
         Format::Transcript => Transcript::from_slice(bytes)?.to_conversation()?,
@@ -104,11 +104,6 @@ pub(super) fn left_out<'a>(skipped: impl Iterator<Item = (&'a str, usize)>) -> O
     let kinds: Vec<_> =
         skipped.map(|(kind, count)| format!("{} × {kind}", grouped(count))).collect();
     (!kinds.is_empty()).then(|| format!("skipped {}", kinds.join("; ")))
-}
-
-/// A shell on Windows saves a program's output as UTF-16, and the readers of logs take only UTF-8.
-fn foreign_in(bytes: &[u8]) -> Result<Recording> {
-    Ok(Recording::from_slice(text::decode(bytes).as_deref().map_or(bytes, str::as_bytes))?)
 }
 
 /// The conversation, if these bytes are one of Foldback's own files and not a transcript.

@@ -1,61 +1,53 @@
 //! LangChain's messages as `dumps`, `messages_to_dict` or `model_dump` saves them, alone or in a
 //! LangGraph state.
 
-use serde_json::Value;
+use foldback_provider::wire::{Json, Object, read_usage};
+use serde_json::{Value, json};
 
-use super::fields::{first, list, protocol_usage, string, text, tokens, usage};
-use super::message::call_of;
-use super::{Record, Thread};
+use super::Thread;
+use super::values::{first, list, parse, string, text, tokens, usage};
 use crate::schema::Usage;
 
 /// The keys under which a state or a checkpoint holds its messages, at any depth.
 const HOLDERS: [&str; 3] = ["messages", "values", "channel_values"];
 
-pub(super) fn detect(record: Record<'_>) -> bool {
+pub(super) fn detect(record: &Object<'_>) -> bool {
     // LangChain also takes plain chat messages, so the first few may all be of that kind.
-    messages_in(record).into_iter().take(5).any(|message| {
-        let fields = message.fields();
-        let has = |key| fields.contains_key(key);
-        let is_own = |kind: &Record<'_>| kind.is_string("human") || kind.is_string("ai");
-        has("lc") && has("kwargs") || !has("role") && fields.get("type").is_some_and(is_own)
+    messages_in(record).iter().take(5).any(|message| {
+        let is_own = message.is("type", "human") || message.is("type", "ai");
+        message.has("lc") && message.has("kwargs") || is_own && !message.has("role")
     })
 }
 
-pub(super) fn read(records: &[Record<'_>], thread: &mut Thread) -> Result<(), String> {
-    if records.iter().filter(|&&record| holder_in(record).is_some()).count() > 1 {
+pub(super) fn read(records: &[Object<'_>], thread: &mut Thread) -> Result<(), String> {
+    if records.iter().filter(|record| record.first(&HOLDERS).is_some()).count() > 1 {
         return Err("it holds several states; put each in a file of its own".to_owned());
     }
-    let messages = records.iter().flat_map(|&record| messages_in(record));
-    for (number, message) in (1..).zip(messages) {
-        let mut outer = message.parse()?;
-        let role = role_of(&outer);
-        let inner = ["kwargs", "data"].into_iter().find(|&key| outer[key].is_object());
-        let mut message = inner.map(|key| outer[key].take()).unwrap_or(outer);
+    for (number, message) in (1..).zip(records.iter().flat_map(messages_in)) {
+        let outer = parse(&message)?;
+        let inner =
+            ["kwargs", "data"].into_iter().map(|key| &outer[key]).find(|inner| inner.is_object());
+        let message = inner.unwrap_or(&outer);
         if ["content", "tool_calls"].iter().all(|key| message.get(key).is_none()) {
             return Err(format!("message {number} has no \"content\""));
         }
-        gather_calls(&mut message);
-        let Some(id) = thread.chat_message(&role, &message) else { continue };
-        for call in list(&message["invalid_tool_calls"]) {
-            thread.call(id, call_of(call));
+        if let Some(reply) = thread.push_value(as_chat(&role_of(&outer), message)) {
+            let call = thread.call(reply);
+            call.model = text(first(&message["response_metadata"], &["model_name", "model"]));
+            call.report(usage_of(message));
         }
-        thread.plain_reasoning(id, string(&message["additional_kwargs"]["reasoning_content"]));
-        let reply = thread.reply(id);
-        reply.model = text(first(&message["response_metadata"], &["model_name", "model"]));
-        reply.logged.usage = usage_of(&message);
     }
     Ok(())
 }
 
-fn holder_in(record: Record<'_>) -> Option<Record<'_>> {
-    let fields = record.fields();
-    HOLDERS.iter().find_map(|&key| fields.get(key).copied())
-}
-
 /// The messages that a record holds, or else the record itself.
-fn messages_in(record: Record<'_>) -> Vec<Record<'_>> {
-    let innermost = std::iter::successors(Some(record), |&outer| holder_in(outer)).take(4).last();
-    innermost.and_then(Record::elements).unwrap_or_else(|| vec![record])
+fn messages_in<'a>(record: &Object<'a>) -> Vec<Object<'a>> {
+    let inside = |holder: &Json<'a>| holder.object()?.first(&HOLDERS);
+    let innermost = std::iter::successors(record.first(&HOLDERS), inside).take(3).last();
+    match innermost.and_then(Json::array) {
+        Some(messages) => messages.iter().map(|json| json.object().unwrap_or_default()).collect(),
+        None => vec![record.clone()],
+    }
 }
 
 /// The role in OpenAI's words, from the message's class or its type.
@@ -73,21 +65,42 @@ fn role_of(message: &Value) -> String {
     }
 }
 
-/// Leaves each call in one place. LangChain may have it in the content and in the provider's own
-/// fields as well as in `tool_calls`, and early versions have only the provider's.
-fn gather_calls(message: &mut Value) {
-    if list(&message["tool_calls"]).is_empty() && list(&message["invalid_tool_calls"]).is_empty() {
-        message["tool_calls"] = message["additional_kwargs"]["tool_calls"].clone();
-    } else if let Some(blocks) = message["content"].as_array_mut() {
-        let calls = ["tool_use", "tool_call", "function_call"];
-        blocks.retain(|block| !calls.contains(&string(&block["type"])));
+/// LangChain may have a call in `tool_calls`, in the content and in the provider's own fields all at
+/// once, and early versions have only the provider's. The first of these that has any counts.
+fn as_chat(role: &str, message: &Value) -> Value {
+    if role != "assistant" {
+        let mut message = message.clone();
+        (message["role"], message["type"]) = (role.into(), Value::Null);
+        return message;
     }
+    let provided = &message["additional_kwargs"];
+    let mut thought = text(&message["reasoning_content"]) + string(&provided["reasoning_content"]);
+    let (mut content, mut calls_in_content) = (Vec::new(), Vec::new());
+    for block in list(&message["content"]) {
+        match string(&block["type"]) {
+            "tool_use" | "tool_call" | "function_call" => {
+                let mut call = block.clone();
+                call["id"] = first(block, &["call_id", "id"]).clone();
+                calls_in_content.push(call);
+            }
+            "reasoning" if !block["summary"].is_array() => thought += string(&block["reasoning"]),
+            _ => content.push(block),
+        }
+    }
+    let own = [list(&message["tool_calls"]), list(&message["invalid_tool_calls"])].concat();
+    let places = [own, calls_in_content, list(&provided["tool_calls"]).to_vec()];
+    let calls = places.into_iter().find(|calls| !calls.is_empty());
+    json!({ "role": role, "content": content, "tool_calls": calls, "reasoning_content": thought })
 }
 
-fn usage_of(message: &Value) -> Option<Usage> {
+fn usage_of(message: &Value) -> Usage {
     let counts = &message["usage_metadata"];
+    let input = tokens(&counts["input_tokens"]);
+    if input == 0 {
+        let provided = first(&message["response_metadata"], &["token_usage", "usage"]);
+        return read_usage(&Object::parse(&provided.to_string()).unwrap_or_default());
+    }
     let cache = &counts["input_token_details"];
     let (read, written) = (tokens(&cache["cache_read"]), tokens(&cache["cache_creation"]));
-    usage(tokens(&counts["input_tokens"]), read, written, tokens(&counts["output_tokens"]))
-        .or_else(|| protocol_usage(first(&message["response_metadata"], &["token_usage", "usage"])))
+    usage(input, read, written, tokens(&counts["output_tokens"]))
 }

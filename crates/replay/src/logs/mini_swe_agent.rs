@@ -1,51 +1,41 @@
 //! mini-swe-agent's trajectories: chat messages, with the provider's response under `extra`.
 
-use serde_json::Value;
+use foldback_provider::wire::{Object, read_usage};
 
-use super::fields::{first, list, protocol_usage, string, text, time};
-use super::thread::ReplyId;
-use super::{Record, Thread};
+use super::Thread;
+use super::records::time_in;
 
-pub(super) fn detect(record: Record<'_>) -> bool {
-    let fields = record.fields();
-    let is_named = |format: &Record<'_>| format.text().starts_with("\"mini-swe-agent");
-    let is_exit = |role: &Record<'_>| role.is_string("exit");
-    let last_message = || fields.get("messages")?.elements()?.pop();
-    fields.get("trajectory_format").is_some_and(is_named)
-        || last_message().is_some_and(|last| last.fields().get("role").is_some_and(is_exit))
+pub(super) fn detect(record: &Object<'_>) -> bool {
+    record.text("trajectory_format").is_some_and(|format| format.starts_with("mini-swe-agent"))
+        || record.children("messages").last().is_some_and(|last| last.is("role", "exit"))
 }
 
-pub(super) fn read(records: &[Record<'_>], thread: &mut Thread) -> Result<(), String> {
+pub(super) fn read(records: &[Object<'_>], thread: &mut Thread) -> Result<(), String> {
     let [trajectory] = records else {
         return Err("it holds several trajectories; put each in a file of its own".to_owned());
     };
-    for message in list(&trajectory.parse()?["messages"]) {
-        let Some(id) = add(message, thread) else { continue };
-        let response = message["extra"].get("response").unwrap_or(message);
-        let reply = thread.reply(id);
-        reply.model = text(&response["model"]);
-        reply.logged.usage = protocol_usage(&response["usage"]);
-        reply.logged.time = time(first(response, &["created", "created_at"]));
+    // The role `exit` holds the submission, which no model is sent.
+    for message in trajectory.children("messages").filter(|message| !message.is("role", "exit")) {
+        let Some(reply) = add(&message, thread) else { continue };
+        let extra = message.child("extra");
+        let response = if extra.has("response") { extra.child("response") } else { message };
+        let call = thread.call(reply);
+        call.model = response.text("model").unwrap_or_default();
+        call.time = time_in(&response, &["created", "created_at"]);
+        call.report(read_usage(&response.child("usage")));
     }
     Ok(())
 }
 
-/// Adds one message, and returns the reply if it is one. With the Responses protocol, a reply is
-/// the whole response and a result is an item.
-fn add(message: &Value, thread: &mut Thread) -> Option<ReplyId> {
-    if message["object"] == "response" {
-        let reply = thread.begin_reply(None);
-        list(&message["output"]).iter().for_each(|item| thread.responses_item(reply, item));
-        return Some(reply);
+/// Adds one message, and returns its position if it is a reply. With the Responses protocol, a reply
+/// is the whole response.
+fn add(message: &Object<'_>, thread: &mut Thread) -> Option<usize> {
+    if !message.is("object", "response") {
+        return thread.messages.push(message.json());
     }
-    if message["type"] == "function_call_output" {
-        let content = thread.content(&message["output"]);
-        thread.result(&text(&message["call_id"]), content, false);
-        return None;
+    let reply = thread.messages.begin_reply();
+    for item in message.children("output") {
+        thread.messages.extend_reply(reply, item.json());
     }
-    match string(&message["role"]) {
-        // This holds the submission, which no model is sent.
-        "exit" => None,
-        role => thread.chat_message(role, message),
-    }
+    Some(reply)
 }

@@ -2,21 +2,24 @@
 //!
 //! Each format is one module with two functions. `detect` says whether the file has that format,
 //! from the keys of its first records. `read` passes the main thread's messages to a [`Thread`],
-//! which pairs calls with results and makes the [`Recording`].
+//! which makes the [`Recording`]. The messages themselves are read by the provider crate: as they
+//! are where a log holds them in a provider's protocol, and otherwise once they have been rewritten
+//! in the style of OpenAI chat ([`values`]).
 
 mod claude_code;
 mod codex;
-mod fields;
 mod langchain;
-mod message;
 mod mini_swe_agent;
 mod opencode;
 mod otel;
 mod records;
 mod thread;
+mod values;
+
+use foldback_provider::wire::{Object, too_deep, unwrapped};
 
 use crate::{Format, ReadError, Recording};
-use records::{Record, Records};
+use records::Records;
 use thread::Thread;
 
 /// How many records at the start of a file may tell its format.
@@ -24,9 +27,9 @@ const RECORDS_TO_DETECT: usize = 50;
 
 struct Reader {
     format: Format,
-    detect: fn(Record<'_>) -> bool,
+    detect: fn(&Object<'_>) -> bool,
     /// Fails with the place and the fault.
-    read: fn(&[Record<'_>], &mut Thread) -> Result<(), String>,
+    read: fn(&[Object<'_>], &mut Thread) -> Result<(), String>,
 }
 
 const READERS: [Reader; 6] = [
@@ -45,11 +48,15 @@ const READERS: [Reader; 6] = [
 /// Returns `None` if the file is not a log of any known format.
 pub(crate) fn read(bytes: &[u8]) -> Option<Result<Recording, ReadError>> {
     let text = records::text_of(bytes)?;
-    let Records { list, damaged_lines } = Records::split(&text);
+    let Records { list, damaged_lines } = Records::split(unwrapped(&text));
     let mut first = list.iter().take(RECORDS_TO_DETECT);
     let Reader { format, read, .. } =
-        first.find_map(|&record| READERS.into_iter().find(|reader| (reader.detect)(record)))?;
+        first.find_map(|record| READERS.into_iter().find(|reader| (reader.detect)(record)))?;
 
+    if list.iter().any(|record| too_deep(record.json().as_str()).is_some()) {
+        let cause = "it nests JSON more than 128 deep, which is a fixed limit".to_owned();
+        return Some(Err(ReadError::Damaged { format, cause }));
+    }
     let mut thread = Thread::new(format);
     if let Some(line) = damaged_lines.first() {
         thread.skip(format!("invalid JSON, first on line {line}"), damaged_lines.len());

@@ -1,28 +1,26 @@
 //! opencode's exports: messages of `info` and `parts`, where one part holds a call and its result.
 
-use serde_json::Value;
+use foldback_provider::wire::{Json, Object, image_at};
+use serde_json::{Value, json};
 
-use super::fields::{list, string, text, time, tokens, usage};
-use super::message::image_at;
-use super::{Record, Thread};
-use crate::schema::{Content, Part, ToolCall};
+use super::Thread;
+use super::records::time;
+use super::values::{list, parse, string, text, tokens, usage};
+use crate::schema::{AssistantPart, Content, Part, ToolCall};
 
 /// Kinds of part that hold nothing that a model is sent.
 const BOOKKEEPING: [&str; 7] =
     ["step-start", "step-finish", "snapshot", "patch", "agent", "retry", "subtask"];
 
-pub(super) fn detect(record: Record<'_>) -> bool {
-    let fields = record.fields();
-    let has_parts = |message: &Record<'_>| message.fields().contains_key("parts");
-    let messages = || fields.get("messages").and_then(|messages| messages.elements());
-    fields.contains_key("info")
-        && (fields.contains_key("parts")
-            || messages().is_some_and(|messages| messages.first().is_some_and(has_parts)))
+pub(super) fn detect(record: &Object<'_>) -> bool {
+    let first_has_parts =
+        || record.children("messages").next().is_some_and(|first| first.has("parts"));
+    record.has("info") && (record.has("parts") || first_has_parts())
 }
 
-pub(super) fn read(records: &[Record<'_>], thread: &mut Thread) -> Result<(), String> {
+pub(super) fn read(records: &[Object<'_>], thread: &mut Thread) -> Result<(), String> {
     for record in records {
-        let record = record.parse()?;
+        let record = parse(record)?;
         let messages = list(record.get("messages").unwrap_or(&record));
         // After an undo, the session keeps the undone messages until the next prompt.
         let first_undone = record["info"]["revert"]["messageID"].as_str();
@@ -64,30 +62,41 @@ fn user(parts: &[&Value], thread: &mut Thread) {
             kind => thread.skip_unknown("part", kind),
         }
     }
-    thread.user(Content::from_iter(said));
+    thread.messages.user(Content::from_iter(said));
 }
 
 fn reply(info: &Value, parts: &[&Value], thread: &mut Thread) {
-    let reply = thread.begin_reply(time(&info["time"]["created"]));
+    let reply = thread.messages.begin_reply();
     let counts = &info["tokens"];
     let (read, written) = (tokens(&counts["cache"]["read"]), tokens(&counts["cache"]["write"]));
     let input = tokens(&counts["input"]) + read + written;
-    thread.reply(reply).logged.usage = usage(input, read, written, tokens(&counts["output"]));
-    thread.reply(reply).model = text(&info["modelID"]);
+    let call = thread.call(reply);
+    (call.model, call.time) = (text(&info["modelID"]), time(&text(&info["time"]["created"])));
+    call.report(usage(input, read, written, tokens(&counts["output"])));
 
     for &part in parts {
         match string(&part["type"]) {
-            "text" => thread.text(reply, text(&part["text"])),
-            "reasoning" => thread.plain_reasoning(reply, string(&part["text"])),
+            "text" => thread.messages.push_part(reply, AssistantPart::Text(text(&part["text"]))),
+            "reasoning" => {
+                let thought = json!({ "role": "assistant", "reasoning_content": part["text"] });
+                if let Ok(thought) = Json::parse(&thought.to_string()) {
+                    thread.messages.extend_reply(reply, thought);
+                }
+            }
             "tool" => {
                 let (id, state) = (string(&part["callID"]), &part["state"]);
-                thread.call(reply, ToolCall::new(id, string(&part["tool"]), text(&state["input"])));
+                let call = ToolCall::new(id, string(&part["tool"]), text(&state["input"]));
+                thread.messages.push_part(reply, AssistantPart::Call(call));
                 if let Some(error) = state.get("error").filter(|error| !error.is_null()) {
-                    thread.result(id, text(error).into(), true);
+                    thread.messages.result(id, text(error).into(), true);
                 } else if let Some(output) = state.get("output") {
                     let images = list(&state["attachments"]).iter().filter(|it| is_image(it));
                     let images = images.map(|file| image_at(string(&file["url"])));
-                    thread.result(id, images.fold(text(output).into(), Content::with), false);
+                    thread.messages.result(
+                        id,
+                        images.fold(text(output).into(), Content::with),
+                        false,
+                    );
                 }
             }
             kind if BOOKKEEPING.contains(&kind) => {}

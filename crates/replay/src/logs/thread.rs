@@ -1,139 +1,83 @@
-//! Collects a log's main thread, and puts each result with its call.
+//! Collects a log's main thread, with what the log says about each model call.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use serde_json::{Value, json};
+use foldback_llm::PromptItem;
+use foldback_provider::wire::{Entry, Json, TranscriptBuilder};
+use serde_json::Value;
 
-use crate::recording::{Logged, RecordedStep, Results, with_usage};
-use crate::schema::{
-    AssistantMessage, AssistantPart, CallId, Content, Timestamp, ToolCall, ToolResult, ToolSpec,
-};
+use super::values::keep_odd_values;
+use crate::recording::{Logged, with_usage};
+use crate::schema::{Content, Timestamp, Usage};
 use crate::{Format, Recording};
 
 /// More kinds than this are counted together, so that the notice stays short.
 const MAX_SKIPPED_KINDS: usize = 12;
 
 pub(super) struct Thread {
-    /// Everything but the turns, which `finish` adds.
+    /// Everything but the messages, which `finish` adds.
     pub(super) recording: Recording,
-    system: Vec<String>,
-    events: Vec<Event>,
-    replies: Vec<Reply>,
-    /// The calls that wait for a result, by id: each one's reply, and its index among the parts.
-    open: HashMap<CallId, VecDeque<(ReplyId, usize)>>,
+    pub(super) messages: TranscriptBuilder,
+    /// By the position of each reply among the messages.
+    calls: BTreeMap<usize, LoggedCall>,
+    /// The position of the message after each compaction.
+    compactions: Vec<usize>,
 }
 
-enum Event {
-    User(Content),
-    Reply(ReplyId),
-    Compaction,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) struct ReplyId(usize);
-
-/// A reply that is being put together.
 #[derive(Default)]
-pub(super) struct Reply {
-    pub(super) parts: Vec<AssistantPart>,
+pub(super) struct LoggedCall {
     pub(super) model: String,
-    pub(super) logged: Logged,
-    /// Each with the index of its call among the parts.
-    results: Vec<(usize, ToolResult)>,
+    pub(super) time: Option<Timestamp>,
+    usage: Option<Usage>,
+}
+
+impl LoggedCall {
+    /// Takes `usage` if it is a report: a call with no prompt reported nothing, and counts past
+    /// 32 bits are damage.
+    pub(super) fn report(&mut self, usage: Usage) {
+        if usage.input_tokens > 0 && u32::try_from(usage.total_tokens()).is_ok() {
+            self.usage = Some(usage);
+        }
+    }
+
+    pub(super) fn has_usage(&self) -> bool {
+        self.usage.is_some()
+    }
 }
 
 impl Thread {
     pub(super) fn new(format: Format) -> Self {
         Self {
             recording: Recording { format, ..Recording::default() },
-            system: Vec::new(),
-            events: Vec::new(),
-            replies: Vec::new(),
-            open: HashMap::new(),
+            messages: TranscriptBuilder::default(),
+            calls: BTreeMap::new(),
+            compactions: Vec::new(),
         }
     }
 
-    /// Instructions that come after the conversation has begun are sent in the user's role.
-    pub(super) fn system(&mut self, content: Content) {
-        if !self.events.is_empty() {
-            self.user(content);
-        } else if !content.is_empty() {
-            self.system.push(content.text().into_owned());
+    /// Adds a message in the style of OpenAI chat, and returns its position if it is a reply.
+    pub(super) fn push_value(&mut self, mut message: Value) -> Option<usize> {
+        if matches!(message["role"].as_str(), Some("user" | "system" | "developer")) {
+            keep_odd_values(&mut message["content"]);
         }
+        self.messages.push(Json::parse(&message.to_string()).ok()?)
     }
 
-    pub(super) fn declare_tool(&mut self, name: &str, description: &str, parameters: Value) {
-        let none = || json!({ "type": "object", "properties": {} });
-        let parameters = Some(parameters).filter(Value::is_object).unwrap_or_else(none);
-        self.recording.tools.push(Arc::new(ToolSpec::new(name, description, parameters)));
-    }
-
-    pub(super) fn user(&mut self, content: Content) {
-        if !content.is_empty() {
-            self.events.push(Event::User(content));
-        }
-    }
-
-    pub(super) fn begin_reply(&mut self, time: Option<Timestamp>) -> ReplyId {
-        let id = ReplyId(self.replies.len());
-        self.replies
-            .push(Reply { logged: Logged { time, ..Logged::default() }, ..Reply::default() });
-        self.events.push(Event::Reply(id));
-        id
-    }
-
-    pub(super) fn reply(&mut self, id: ReplyId) -> &mut Reply {
-        &mut self.replies[id.0]
-    }
-
-    pub(super) fn text(&mut self, reply: ReplyId, text: String) {
-        if !text.is_empty() {
-            self.reply(reply).parts.push(AssistantPart::Text(text));
-        }
-    }
-
-    /// Adds a call. A later reply that uses the same id takes the id over.
-    pub(super) fn call(&mut self, reply: ReplyId, call: ToolCall) {
-        let parts = &mut self.replies[reply.0].parts;
-        let waiting = self.open.entry(call.id().clone()).or_default();
-        if waiting.front().is_some_and(|&(earlier, _)| earlier != reply) {
-            waiting.clear();
-        }
-        waiting.push_back((reply, parts.len()));
-        parts.push(AssistantPart::Call(call));
-    }
-
-    pub(super) fn awaits(&self, call_id: &str) -> bool {
-        self.open.get(&CallId::from(call_id)).is_some_and(|waiting| !waiting.is_empty())
-    }
-
-    pub(super) fn result(&mut self, call_id: &str, content: Content, is_error: bool) {
-        let waiting = self.open.get_mut(&CallId::from(call_id)).and_then(VecDeque::pop_front);
-        let Some((reply, index)) = waiting else { return self.skip("result with no call", 1) };
-        let Reply { parts, results, .. } = self.reply(reply);
-        if let Some(AssistantPart::Call(call)) = parts.get(index) {
-            let result = match is_error {
-                true => ToolResult::error(call, content),
-                false => ToolResult::new(call, content),
-            };
-            results.push((index, result));
-        }
+    /// What the log says about the call whose reply is at this position.
+    pub(super) fn call(&mut self, reply: usize) -> &mut LoggedCall {
+        self.calls.entry(reply).or_default()
     }
 
     pub(super) fn compaction(&mut self) {
-        self.events.push(Event::Compaction);
+        self.compactions.push(self.messages.position());
     }
 
-    /// A place to [`rewind`](Self::rewind) to.
-    pub(super) fn position(&self) -> usize {
-        self.events.len()
-    }
-
-    /// Takes back everything from `position` on, and returns how many replies that held.
+    /// Takes back every message from `position` on, and returns how many calls were logged there.
     pub(super) fn rewind(&mut self, position: usize) -> usize {
-        let dropped = self.events.drain(position.min(self.events.len())..);
-        dropped.filter(|event| matches!(event, Event::Reply(_))).count()
+        self.messages.truncate(position);
+        self.compactions.retain(|&next| next <= position);
+        self.calls.split_off(&position).len()
     }
 
     /// Counts what is left out, for the notice.
@@ -161,44 +105,44 @@ impl Thread {
     /// User messages in a row become one. Agents put context of their own before what the user
     /// typed, and a budget would otherwise keep that in view as the first message, and not the task.
     pub(super) fn finish(mut self) -> Option<Recording> {
+        for skipped in self.messages.take_skipped() {
+            self.skip(skipped.kind(), 1);
+        }
+        let (system, entries) = self.messages.finish();
         let mut recording = self.recording;
-        recording.system = (!self.system.is_empty()).then(|| self.system.join("\n\n").into());
-        let mut compacted = false;
-        let mut events = self.events.into_iter().peekable();
-        while let Some(event) = events.next() {
-            match event {
-                Event::User(content) => {
-                    let mut parts = content.parts().to_vec();
-                    while let Some(Event::User(more)) =
-                        events.next_if(|it| matches!(it, Event::User(_)))
-                    {
-                        parts.extend_from_slice(more.parts());
+        (recording.system, recording.compactions) = (system.map(Arc::from), self.compactions.len());
+        let (compactions, mut after_compaction) = (BTreeSet::from_iter(self.compactions), false);
+        let mut entries = entries.into_iter().enumerate().peekable();
+        while let Some((position, entry)) = entries.next() {
+            after_compaction |= compactions.contains(&position);
+            match entry {
+                Entry::User(content) => {
+                    let mut said = vec![content];
+                    while let Some((_, Entry::User(more))) = entries.next_if(|(position, next)| {
+                        matches!(next, Entry::User(_)) && !compactions.contains(position)
+                    }) {
+                        said.push(more);
                     }
-                    recording.push_user(Content::from_iter(parts));
+                    said.retain(|content| !content.is_empty());
+                    if !said.is_empty() {
+                        let parts = said.iter().flat_map(Content::parts).cloned();
+                        recording.items.push(PromptItem::User(Arc::new(parts.collect())));
+                    }
                 }
-                Event::Reply(id) => {
-                    let mut step = std::mem::take(&mut self.replies[id.0]).into_step();
-                    step.logged.after_compaction = std::mem::take(&mut compacted);
-                    recording.push_step(step);
-                }
-                Event::Compaction => {
-                    compacted = true;
-                    recording.compactions += 1;
+                Entry::Step(mut reply, results) => {
+                    let LoggedCall { model, time, usage } =
+                        self.calls.remove(&position).unwrap_or_default();
+                    if let Some(usage) = usage {
+                        reply = with_usage(reply, &model, usage);
+                    }
+                    recording.push_reply(reply.into(), Logged { usage, time, after_compaction });
+                    recording
+                        .items
+                        .extend(results.into_iter().map(Arc::new).map(PromptItem::Result));
+                    after_compaction = false;
                 }
             }
         }
-        (!recording.turns.is_empty()).then_some(recording)
-    }
-}
-
-impl Reply {
-    fn into_step(mut self) -> RecordedStep {
-        let mut reply = AssistantMessage::from_iter(self.parts);
-        if let Some(usage) = self.logged.usage {
-            reply = with_usage(reply, &self.model, usage);
-        }
-        self.results.sort_by_key(|&(index, _)| index);
-        let results = self.results.into_iter().map(|(_, result)| Arc::new(result)).collect();
-        RecordedStep { reply: reply.into(), results: Results(results), logged: self.logged }
+        (!recording.items.is_empty()).then_some(recording)
     }
 }

@@ -1,21 +1,18 @@
 //! A recorded conversation, whatever file it came from.
 
 mod format;
-mod step;
+mod reply;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use foldback_llm::{O200k, Policy, Prompt, PromptItem};
+use foldback_llm::{History, O200k, Policy, Prompt, PromptItem};
 use foldback_provider::Transcript;
 
-use crate::schema::{
-    AssistantMessage, Content, Conversation, Span, Timestamp, ToolSpec, TraceError, Usage,
-    UserMessage,
-};
+use crate::schema::{AssistantMessage, Conversation, Timestamp, ToolSpec, TraceError, Usage};
 use crate::{ReadError, logs};
 pub use format::Format;
-pub(crate) use step::{Logged, RecordedStep, Results, with_usage};
+pub(crate) use reply::{Logged, with_usage};
 
 /// The main thread of an agent's log, or a transcript, with whatever usage and times it recorded.
 ///
@@ -26,23 +23,18 @@ pub struct Recording {
     pub(crate) format: Format,
     pub(crate) system: Option<Arc<str>>,
     pub(crate) tools: Vec<Arc<ToolSpec>>,
-    pub(crate) turns: Vec<RecordedTurn>,
+    /// User messages, and replies with their results.
+    pub(crate) items: Vec<PromptItem>,
+    /// One for each reply.
+    pub(crate) logged: Vec<Logged>,
     pub(crate) compactions: usize,
     /// Whether the agent paid for Anthropic's one-hour cache.
     pub(crate) caches_for_an_hour: bool,
     pub(crate) skipped: BTreeMap<String, usize>,
 }
 
-/// A user message and the steps after it, of which only the last can be an answer.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct RecordedTurn {
-    /// Empty for a reply that opens the recording or follows an answer. No prompt shows that.
-    pub(crate) input: Content,
-    pub(crate) steps: Vec<RecordedStep>,
-}
-
 impl Recording {
-    /// Reads a file of any [`Format`], and finds out which it is. A log must be in UTF-8.
+    /// Reads a file of any [`Format`], and finds out which it is.
     ///
     /// # Errors
     ///
@@ -59,8 +51,8 @@ impl Recording {
     /// The model that gave most of its replies, if it is a log that names one.
     pub fn model(&self) -> Option<&str> {
         let mut counts = BTreeMap::<&str, usize>::new();
-        let logged = self.steps().filter(|step| step.logged.usage.is_some());
-        for call in logged.filter_map(|step| step.reply.model_call()) {
+        let replies = self.replies().zip(&self.logged).filter(|(_, logged)| logged.usage.is_some());
+        for call in replies.filter_map(|(reply, _)| reply.model_call()) {
             *counts.entry(&call.model).or_default() += 1;
         }
         counts.remove("");
@@ -69,12 +61,15 @@ impl Recording {
 
     /// The reply of each model call, in order and with its reasoning.
     pub fn replies(&self) -> impl Iterator<Item = &Arc<AssistantMessage>> {
-        self.steps().map(|step| &step.reply)
+        self.items.iter().filter_map(|item| match item {
+            PromptItem::Assistant(reply) => Some(reply),
+            _ => None,
+        })
     }
 
     /// The sum of the usage that the log recorded, if it recorded any.
     pub fn usage(&self) -> Option<Usage> {
-        self.steps().filter_map(|step| step.logged.usage).reduce(|sum, usage| sum + usage)
+        self.logged.iter().filter_map(|logged| logged.usage).reduce(|sum, usage| sum + usage)
     }
 
     /// How many times the agent replaced its history with a summary.
@@ -90,10 +85,9 @@ impl Recording {
     /// How many tokens of the first prompt are not in the log. Most logs lack the tool definitions,
     /// and many lack the system prompt. It is 0 if the first call has no recorded usage.
     pub fn missing_tokens(&self) -> usize {
-        let Some(usage) = self.steps().next().and_then(|step| step.logged.usage) else { return 0 };
-        let opening = self.turns.iter().take_while(|turn| turn.steps.is_empty()).count() + 1;
-        let said = self.turns[..opening].iter().map(|it| PromptItem::User(it.input.clone().into()));
-        let prompt = Prompt::new(self.system.clone(), self.tools.clone(), said.collect());
+        let Some(usage) = self.logged.first().and_then(|logged| logged.usage) else { return 0 };
+        let said = self.items.iter().take_while(|item| matches!(item, PromptItem::User(_)));
+        let prompt = Prompt::new(self.system.clone(), self.tools.clone(), said.cloned().collect());
         let counted = Policy::default().with_counter(O200k).count(&prompt);
         usize::try_from(usage.input_tokens).unwrap_or(usize::MAX).saturating_sub(counted)
     }
@@ -103,74 +97,52 @@ impl Recording {
     ///
     /// # Errors
     ///
-    /// If the conversation refuses a record, which the order of a recording rules out.
+    /// None. The signature is that of [`Transcript::to_conversation`].
     pub fn to_conversation(&self) -> Result<Conversation, TraceError> {
-        self.write(|step| AssistantMessage::clone(&step.reply))
+        Ok(self.write(Arc::clone))
     }
 
     /// The conversation as a replay sends and counts it.
-    pub(crate) fn as_sent(&self) -> Result<Conversation, TraceError> {
-        self.write(RecordedStep::sent_reply)
+    pub(crate) fn as_sent(&self) -> Conversation {
+        self.write(|reply| reply::as_sent(reply).into())
     }
 
-    /// Writes it as a conversation, with the replies that `reply_of` makes of its steps.
+    /// Writes it as a conversation, with what `rewrite` makes of each reply.
     fn write(
         &self,
-        reply_of: impl Fn(&RecordedStep) -> AssistantMessage,
-    ) -> Result<Conversation, TraceError> {
-        let mut conversation = self.empty_conversation();
-        // Time must never go back, since a step older than its user message is shown before it.
-        let mut now = self.steps().find_map(|step| step.logged.time).unwrap_or_else(Timestamp::now);
-        let mut time_of = |step: Option<&RecordedStep>| {
-            now = step.and_then(|step| step.logged.time).map_or(now, |time| time.max(now));
-            now
-        };
-        for RecordedTurn { input, steps } in &self.turns {
-            let asked = time_of(steps.first());
-            conversation.push_user(UserMessage::new(input.clone()).with_create_ts(asked));
-            if steps.is_empty() {
-                continue;
+        rewrite: impl Fn(&Arc<AssistantMessage>) -> Arc<AssistantMessage>,
+    ) -> Conversation {
+        let start =
+            self.logged.iter().find_map(|logged| logged.time).unwrap_or_else(Timestamp::now);
+        let time_of = |call: usize| self.logged.get(call).and_then(|logged| logged.time);
+        let mut calls = 0;
+        // A user message has the time of the call after it, and a result that of the call before.
+        let timed = self.items.iter().map(|item| match item {
+            PromptItem::Assistant(reply) => {
+                calls += 1;
+                (PromptItem::Assistant(rewrite(reply)), time_of(calls - 1).unwrap_or(start))
             }
-            let span = conversation.open_span(Span::new("agent"))?;
-            for step in steps {
-                let (time, mut results) = (time_of(Some(step)), step.results.clone());
-                conversation
-                    .span_mut(span)?
-                    .count_model_call(step.logged.usage.unwrap_or_default());
-                let record = conversation.append(span, reply_of(step), time)?;
-                for call in record.calls() {
-                    conversation.append(span, results.take(call), time)?;
-                }
-            }
-        }
+            PromptItem::Result(_) => (item.clone(), time_of(calls - 1).unwrap_or(start)),
+            _ => (item.clone(), time_of(calls).unwrap_or(start)),
+        });
+        let mut conversation = History::import_timed("agent", timed);
         conversation.close_turn();
-        Ok(conversation)
-    }
-
-    /// A conversation that has only the system prompt.
-    fn empty_conversation(&self) -> Conversation {
-        let mut conversation = Conversation::new();
         if let Some(system) = &self.system {
             conversation.set_system(system);
         }
         conversation
     }
 
-    pub(crate) fn steps(&self) -> impl Iterator<Item = &RecordedStep> {
-        self.turns.iter().flat_map(|turn| &turn.steps)
-    }
-
-    pub(crate) fn push_user(&mut self, input: Content) {
-        self.turns.push(RecordedTurn { input, steps: Vec::new() });
-    }
-
-    pub(crate) fn push_step(&mut self, step: RecordedStep) {
-        match self.turns.last_mut() {
-            Some(turn) if turn.steps.last().is_none_or(|last| !last.reply.is_answer()) => {
-                turn.steps.push(step);
-            }
-            _ => self.turns.push(RecordedTurn { input: Content::default(), steps: vec![step] }),
+    /// A chain ends at an answer, so a reply that follows one, or that opens the recording, gets a
+    /// turn of its own. That turn's input is empty, and no prompt shows it.
+    pub(crate) fn push_reply(&mut self, reply: Arc<AssistantMessage>, logged: Logged) {
+        let is_answer =
+            |item: &PromptItem| matches!(item, PromptItem::Assistant(last) if last.is_answer());
+        if self.items.last().is_none_or(is_answer) {
+            self.items.push(PromptItem::User(Arc::default()));
         }
+        self.items.push(PromptItem::Assistant(reply));
+        self.logged.push(logged);
     }
 }
 
@@ -180,18 +152,10 @@ impl From<&Transcript> for Recording {
         let mut recording = Self { system, tools, ..Self::default() };
         for item in transcript.items() {
             match item {
-                PromptItem::Assistant(reply) => recording.push_step(RecordedStep {
-                    reply: Arc::clone(reply),
-                    results: Results::default(),
-                    logged: Logged::default(),
-                }),
-                PromptItem::Result(result) => {
-                    let turn = recording.turns.last_mut();
-                    if let Some(step) = turn.and_then(|turn| turn.steps.last_mut()) {
-                        step.results.0.push_back(Arc::clone(result));
-                    }
+                PromptItem::Assistant(reply) => {
+                    recording.push_reply(Arc::clone(reply), Logged::default());
                 }
-                _ => recording.push_user(item.as_user_content().cloned().unwrap_or_default()),
+                _ => recording.items.push(item.clone()),
             }
         }
         recording

@@ -1,8 +1,6 @@
-use std::sync::Arc;
+use foldback_llm::{History, HistoryItem, Policy, PromptItem};
 
-use foldback_llm::{Policy, PromptItem};
-
-use crate::schema::{Conversation, Message, Place, RecordBody, SpanId, Step};
+use crate::schema::{Conversation, Place, SpanId};
 
 /// A message or a record, whole. An answer that was promoted to a message stands once, as its record.
 #[derive(Clone, Debug)]
@@ -32,43 +30,22 @@ impl Entry {
 }
 
 pub(super) fn entries(conversation: &Conversation, policy: &Policy) -> Vec<Entry> {
-    let mut entries = Vec::new();
-    let mut push = |place, span_id, item, is_withheld| {
-        entries.push(Entry { place, span_id, tokens: policy.count_item(&item), item, is_withheld });
-    };
-    let mut promoted = false;
-    for message in conversation.messages() {
-        let place = Place::message(message.msg_id());
-        if let Message::User(user) = message {
-            if !user.content().is_empty() {
-                let item = PromptItem::User(Arc::clone(user.content()));
-                push(place, None, item, user.is_withheld(place.record()));
-            }
-            let trace = user.intermediate_trace();
-            for step in Step::split(trace.log()) {
-                let is_withheld = user.is_withheld(step.head().number());
-                for record in step.records() {
-                    let Some(item) = item_of(record.body()) else { continue };
-                    let place = Place::new(user.msg_id(), record.number());
-                    push(place, Some(record.span_id()), item, is_withheld);
-                }
-            }
-            promoted = trace.promoted().is_some();
-        } else if let Some(answer) = message.as_answer()
-            && !std::mem::take(&mut promoted)
-        {
-            push(place, None, PromptItem::Assistant(Arc::clone(answer.message())), false);
+    let (mut entries, mut is_withheld) = (Vec::new(), false);
+    for HistoryItem { place, span_id, item, .. } in History::flatten(conversation) {
+        // A result is withheld with the reply before it.
+        if !matches!(item, PromptItem::Result(_)) {
+            let user = conversation.user(place.msg_id());
+            is_withheld = user.is_some_and(|user| user.is_withheld(place.record()));
+        }
+        if !matches!(&item, PromptItem::User(content) if content.is_empty()) {
+            entries.push(Entry {
+                place,
+                span_id,
+                tokens: policy.count_item(&item),
+                item,
+                is_withheld,
+            });
         }
     }
     entries
-}
-
-/// A record as it stands in a prompt.
-pub(super) fn item_of(body: &RecordBody) -> Option<PromptItem> {
-    match body {
-        RecordBody::Assistant(reply) => Some(PromptItem::Assistant(Arc::clone(reply))),
-        RecordBody::Result(result) => Some(PromptItem::Result(Arc::clone(result))),
-        RecordBody::Note(note) => Some(PromptItem::Note(Arc::clone(note))),
-        _ => None,
-    }
 }

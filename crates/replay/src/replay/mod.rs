@@ -46,9 +46,8 @@ impl Replay {
     ///
     /// If a prompt cannot be built within the budget.
     pub async fn play(recording: &Recording, policy: &Policy) -> Result<Self, ReplayError> {
-        let sent = recording.as_sent().map_err(|error| ReplayError::after(0, error))?;
-        let replay = Self::rebuild(&sent, &recording.tools, policy).await?;
-        Ok(Self { logged: recording.steps().map(|step| step.logged).collect(), ..replay })
+        let replay = Self::rebuild(&recording.as_sent(), &recording.tools, policy).await?;
+        Ok(Self { logged: recording.logged.clone(), ..replay })
     }
 
     /// Builds the prompts of a stored conversation again, those of its sub-chains included. `tools`

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use foldback_llm::{Policy, Prompt, PromptItem};
 
-use super::history::item_of;
 use super::meter::Call;
 use super::prompts::Prompts;
 use crate::ReplayError;
@@ -97,7 +96,7 @@ impl Rebuild<'_> {
                 self.calls.push(prompts.next(self.calls.len(), &mut self.copy, Some(span_id))?);
             }
             let copied = self.copy.append(span_id, record.body().clone(), record.create_ts())?;
-            if let Some(item) = item_of(copied.body()) {
+            if let Some(item) = PromptItem::of_record(copied.body()) {
                 prompts.add(item, is_withheld);
             }
             if stored.is_withheld(record.number()) {

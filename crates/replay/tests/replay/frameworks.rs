@@ -1,6 +1,7 @@
 //! LangChain and mini-swe-agent.
 
 use foldback_replay::Format;
+use foldback_replay::schema::AssistantPart;
 use serde_json::{Value, json};
 
 use crate::fixtures::{error, outline, read, skipped, usage};
@@ -48,6 +49,25 @@ fn each_way_of_saving_langchain_messages_gives_the_same_conversation() {
         assert_eq!(outline(&recording), expected, "{log}");
         assert_eq!((recording.format(), usage(&recording)), (Format::Langchain, [40, 30, 4]));
     }
+}
+
+#[test]
+fn calls_and_reasoning_in_the_content_of_a_langchain_message_and_odd_values_are_kept() {
+    let recording = read(json!([
+        { "type": "human", "content": ["Check", { "sku": 3 }] },
+        { "type": "ai", "content": [
+            { "type": "reasoning", "reasoning": "Hm." },
+            { "type": "tool_call", "id": "c", "name": "stock", "args": {} },
+        ] },
+        { "type": "tool", "tool_call_id": "c", "content": [{ "left": 0 }] },
+    ]));
+    let expected = ["user: Check\n{\"sku\":3}", "model: stock({})", r#"result: [{"left":0}]"#];
+    assert_eq!(
+        (outline(&recording), skipped(&recording)),
+        (expected.map(String::from).into(), vec![])
+    );
+    let parts = recording.replies().next().unwrap().parts();
+    assert!(matches!(&parts[0], AssistantPart::Reasoning(thought) if thought.text() == "Hm."));
 }
 
 #[test]

@@ -55,10 +55,7 @@ fn an_array_that_is_cut_short_is_an_error() {
 fn a_record_that_is_nested_too_deeply_is_an_error() {
     let deep = format!("{}{}", "[".repeat(200), "]".repeat(200));
     let message = error(lines(&records()).replace(r#""Hi.""#, &deep));
-    assert!(
-        message.starts_with("this Claude Code log cannot be read: recursion limit"),
-        "{message}"
-    );
+    assert!(message.starts_with("this Claude Code log cannot be read: it nests JSON"), "{message}");
 }
 
 #[test]

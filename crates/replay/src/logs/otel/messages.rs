@@ -4,10 +4,13 @@
 //! each field, such as `gen_ai.prompt.2.tool_calls.0.name`.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
+use foldback_provider::wire::{Object, read_tool};
 use serde_json::{Map, Value, json};
 
-use crate::logs::fields::{first, list, string, text};
+use crate::logs::values::{first, list, string, text};
+use crate::schema::ToolSpec;
 
 pub(super) fn prompt_of(attributes: &Value) -> Result<Vec<Value>, String> {
     let mut messages = messages_of(attributes, "gen_ai.input.messages", "gen_ai.prompt")?;
@@ -24,15 +27,23 @@ pub(super) fn reply_of(attributes: &Value) -> Result<Option<Value>, String> {
     Ok(choices.into_iter().next())
 }
 
-pub(super) fn tools_of(attributes: &Value) -> Vec<Value> {
-    match decoded(&attributes["gen_ai.tool.definitions"]) {
+pub(super) fn tools_of(attributes: &Value) -> Vec<Arc<ToolSpec>> {
+    let tools = match decoded(&attributes["gen_ai.tool.definitions"]) {
         Value::Array(tools) => tools,
         _ => numbered(attributes, "llm.request.functions"),
-    }
+    };
+    let spec_of = |tool: &Value| {
+        let tool = tool.get("function").unwrap_or(tool);
+        let parameters = decoded(first(tool, &["parameters", "input_schema"]));
+        let parameters = Some(parameters).filter(Value::is_object);
+        let tool = json!({ "name": tool["name"], "description": tool["description"], "parameters": parameters });
+        read_tool(&Object::parse(&tool.to_string()).ok()?)
+    };
+    tools.iter().filter_map(spec_of).map(Arc::new).collect()
 }
 
 /// A value that may have been written as a string of JSON.
-pub(super) fn decoded(value: &Value) -> Value {
+fn decoded(value: &Value) -> Value {
     let parsed = value.as_str().and_then(|text| serde_json::from_str(text).ok());
     parsed.filter(|it: &Value| it.is_array() || it.is_object()).unwrap_or_else(|| value.clone())
 }
@@ -84,12 +95,11 @@ fn from_parts(message: &Value) -> Vec<Value> {
         return Vec::from_iter(message.is_object().then(|| message.clone()));
     };
     let (mut messages, mut content, mut calls) = (Vec::new(), Vec::new(), Vec::new());
+    let mut thought = String::new();
     for part in list(parts) {
         match string(&part["type"]) {
             "text" => content.push(json!({ "type": "text", "text": text(&part["content"]) })),
-            "reasoning" | "thinking" => {
-                content.push(json!({ "type": "reasoning", "reasoning": part["content"] }));
-            }
+            "reasoning" | "thinking" => thought += string(&part["content"]),
             "tool_call" => calls.push(part.clone()),
             "tool_call_response" => {
                 let result = first(part, &["response", "result"]);
@@ -102,9 +112,9 @@ fn from_parts(message: &Value) -> Vec<Value> {
             _ => content.push(part.clone()),
         }
     }
-    if messages.is_empty() || !content.is_empty() || !calls.is_empty() {
+    if messages.is_empty() || !content.is_empty() || !calls.is_empty() || !thought.is_empty() {
         let role = if message["role"] == "model" { "assistant" } else { string(&message["role"]) };
-        messages.push(json!({ "role": role, "content": content, "tool_calls": calls }));
+        messages.push(json!({ "role": role, "content": content, "tool_calls": calls, "reasoning_content": thought }));
     }
     messages
 }

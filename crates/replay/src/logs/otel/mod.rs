@@ -10,28 +10,28 @@ mod spans;
 use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use foldback_provider::wire::Object;
 use serde_json::Value;
 
-use super::fields::{first, list, string, text, tokens, usage};
-use super::{Record, Thread};
+use super::Thread;
+use super::values::{first, list, parse, string, text, tokens, usage};
 use crate::schema::Usage;
 use spans::{Span, Spans};
 
-pub(super) fn detect(record: Record<'_>) -> bool {
-    let fields = record.fields();
-    let has = |key: &str| fields.contains_key(key);
+pub(super) fn detect(record: &Object<'_>) -> bool {
+    let has = |key: &str| record.has(key);
     let is_span = has("attributes") && ["spanId", "span_id", "context"].into_iter().any(has);
     let holds_messages = has("messages") || has("role");
     is_span
         || !holds_messages
             && spans::HOLDERS.into_iter().any(has)
-            && record.text().contains("\"attributes\"")
+            && record.json().as_str().contains("\"attributes\"")
 }
 
-pub(super) fn read(records: &[Record<'_>], thread: &mut Thread) -> Result<(), String> {
+pub(super) fn read(records: &[Object<'_>], thread: &mut Thread) -> Result<(), String> {
     let mut spans = Vec::new();
     for record in records {
-        spans::collect(&record.parse()?, &mut spans);
+        spans::collect(&parse(record)?, &mut spans);
     }
     let spans = Spans::new(spans);
     let mut calls = model_calls(&spans)?;
@@ -53,9 +53,9 @@ pub(super) fn read(records: &[Record<'_>], thread: &mut Thread) -> Result<(), St
     for span in spans.list.iter().filter(|span| span.operation() == "execute_tool") {
         let call_id = string(&span.attributes["gen_ai.tool.call.id"]);
         if let Some(result) = span.attributes.get("gen_ai.tool.call.result")
-            && thread.awaits(call_id)
+            && thread.messages.awaits(call_id)
         {
-            thread.result(call_id, text(result).into(), false);
+            thread.messages.result(call_id, text(result).into(), false);
         }
     }
     Ok(())
@@ -152,23 +152,26 @@ fn add(call: &ModelSpan<'_>, previous: Option<&ModelSpan<'_>>, thread: &mut Thre
             thread.compaction();
         }
     } else {
-        for tool in messages::tools_of(attributes) {
-            let tool = tool.get("function").unwrap_or(&tool);
-            let parameters = messages::decoded(first(tool, &["parameters", "input_schema"]));
-            thread.declare_tool(string(&tool["name"]), string(&tool["description"]), parameters);
-        }
+        thread.recording.tools = messages::tools_of(attributes);
     }
     for message in &call.prompt[known..] {
-        thread.chat_message(message["role"].as_str().unwrap_or("user"), message);
+        thread.push_value(in_role(message, message["role"].as_str().unwrap_or("user")));
     }
-    if let Some(id) = thread.chat_message("assistant", &call.reply) {
-        let reply = thread.reply(id);
-        reply.model = text(first(attributes, &["gen_ai.response.model", "gen_ai.request.model"]));
-        (reply.logged.usage, reply.logged.time) = (usage_of(attributes), call.span.start);
+    if let Some(reply) = thread.push_value(in_role(&call.reply, "assistant")) {
+        let logged = thread.call(reply);
+        logged.model = text(first(attributes, &["gen_ai.response.model", "gen_ai.request.model"]));
+        logged.time = call.span.start;
+        logged.report(usage_of(attributes));
     }
 }
 
-fn usage_of(attributes: &Value) -> Option<Usage> {
+fn in_role(message: &Value, role: &str) -> Value {
+    let mut message = message.clone();
+    message["role"] = role.into();
+    message
+}
+
+fn usage_of(attributes: &Value) -> Usage {
     let count = |names: &[&str]| {
         let values = names.iter().map(|name| tokens(&attributes[format!("gen_ai.usage.{name}")]));
         values.max().unwrap_or_default()

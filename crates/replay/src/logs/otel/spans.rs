@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use serde_json::{Map, Value};
 
-use crate::logs::fields::{first, list, string, text, time};
+use crate::logs::records::time;
+use crate::logs::values::{first, list, string, text};
 use crate::schema::Timestamp;
 
 /// The keys that lead from the top of an export down to its spans, in OTLP and in Tempo.
@@ -77,7 +78,7 @@ pub(super) fn collect(value: &Value, spans: &mut Vec<Span>) {
     spans.push(Span {
         id: text(id),
         parent_id: text(first(value, &["parentSpanId", "parent_span_id", "parent_id"])),
-        start: time(start),
+        start: time(&text(start)),
         attributes: attributes.into(),
     });
 }

@@ -7,9 +7,9 @@ use foldback_llm::{Built, Policy, PromptError, PromptItem};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use crate::fixtures::{assert_paired, render};
+use crate::fixtures::{asked, assert_paired, render};
 use crate::read::page_through;
-use crate::script::{Moment, actions, play, prompt_of};
+use crate::script::{Moment, actions, play, play_on, prompt_of};
 
 fn config(cases: u32) -> ProptestConfig {
     ProptestConfig {
@@ -81,6 +81,29 @@ proptest! {
             if !moment.fresh {
                 assert_extends(&moment, built);
             }
+        });
+    }
+
+    #[test]
+    fn after_an_overflow_classic_prompts_are_valid_within_the_window_and_settled(
+        actions in actions(),
+        last_n in 0..4_usize,
+        window in 1_400..6_000_usize,
+    ) {
+        let (policy, mut conversation) = (Policy::default().with_last_n(last_n), asked("the task"));
+        conversation.set_fold(policy.tighten(conversation.fold(), window, None).unwrap());
+        play_on(conversation, &actions, &policy, true, &mut |moment| {
+            let built = moment.built.as_ref().unwrap();
+            assert_paired(&built.prompt);
+            assert_essentials(&moment, built);
+            assert!(policy.count(&built.prompt) <= window / 4 * 3);
+            if built.report.is_none() {
+                assert_extends(&moment, built);
+            }
+            let mut stored = moment.conversation.clone();
+            built.fold.iter().for_each(|fold| stored.set_fold_of(moment.span, fold.clone()).unwrap());
+            let again = prompt_of(&stored, moment.span, &policy, true).unwrap();
+            assert_eq!((&again.prompt, again.fold), (&built.prompt, None));
         });
     }
 

@@ -141,7 +141,17 @@ pub(crate) fn play(
     inject_trace: bool,
     check: &mut dyn FnMut(Moment<'_>),
 ) -> Conversation {
-    let mut player = Player { conversation: asked("the task"), policy, inject_trace, check };
+    play_on(asked("the task"), actions, policy, inject_trace, check)
+}
+
+pub(crate) fn play_on(
+    conversation: Conversation,
+    actions: &[Action],
+    policy: &Policy,
+    inject_trace: bool,
+    check: &mut dyn FnMut(Moment<'_>),
+) -> Conversation {
+    let mut player = Player { conversation, policy, inject_trace, check };
     let span = running(&mut player.conversation);
     player.chain(span, actions);
     player.conversation

@@ -141,10 +141,7 @@ fn is_unavailable(error: &LlmError) -> bool {
     };
     match error.kind() {
         Auth | Connection | InvalidReply | RateLimit | Server | Timeout => true,
-        InvalidRequest => {
-            error.refusal() == Some(Refusal::Account)
-                || error.to_string().contains("insufficient_quota")
-        }
+        InvalidRequest => error.refusal() == Some(Refusal::Account),
         _ => false,
     }
 }

@@ -20,6 +20,8 @@ pub struct PromptContext<'a> {
     pub(crate) tools_after_overflow: &'a [Arc<ToolSpec>],
     /// The size of the tools that a folder's caller offers beside these.
     pub(crate) other_tools: usize,
+    /// Whether the prompt may end with a new reminder to keep notes.
+    pub(crate) may_remind: bool,
     running: Option<SpanId>,
     fold: Option<&'a FoldState>,
 }
@@ -39,6 +41,7 @@ impl<'a> PromptContext<'a> {
             tools: &[],
             tools_after_overflow: &[],
             other_tools: 0,
+            may_remind: true,
             running: None,
             fold: None,
         }

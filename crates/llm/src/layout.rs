@@ -24,6 +24,9 @@ pub struct Built {
     pub report: Option<FoldReport>,
     /// The user's messages, steering and pins that this prompt is the first to show clipped.
     pub clipped: Vec<Clip>,
+    /// Under a budget, how many tokens of steps can be added before a reminder, a clip or a fold is due.
+    /// Text that is nearly all padding may be clipped sooner.
+    pub headroom: Option<usize>,
     /// What the prompt shows of the conversation.
     pub visibility: Visibility,
 }
@@ -51,6 +54,7 @@ pub(crate) struct Layout {
     /// Its size and what is left of the budget, if there is one.
     pub(crate) tokens: Option<usize>,
     free: Option<usize>,
+    headroom: Option<usize>,
     /// The new fold state, if it changed.
     pub(crate) fold: Option<FoldState>,
     pub(crate) report: Option<FoldReport>,
@@ -109,6 +113,7 @@ impl Layout {
             slots: slots_of(&fitted.units, fitted.state.as_ref().unwrap_or(&stored)),
             tokens: Some(fitted.tokens),
             free: Some(fitted.free),
+            headroom: Some(fitted.headroom),
             fold: fitted.state.map(|state| state.stored_in(context.fold_state())),
             report: fitted.report,
             clipped: fitted.clipped,
@@ -128,6 +133,7 @@ impl Layout {
             fold: self.fold,
             report: self.report,
             clipped: self.clipped,
+            headroom: self.headroom,
             visibility,
         }
     }

@@ -46,7 +46,10 @@ async fn only_a_fault_of_the_model_goes_to_the_other() {
     for (error, falls_back) in [
         (refused("bio_policy", 429), false),
         (LlmError::new(LlmErrorKind::Overflow, "too long"), false),
-        (refused("insufficient_quota", 429), true),
+        (
+            refused("insufficient_quota", 429).with_refusal(foldback_chain::llm::Refusal::Account),
+            true,
+        ),
         (refused("no such model", 404), true),
         (LlmError::new(LlmErrorKind::Connection, "refused"), true),
     ] {

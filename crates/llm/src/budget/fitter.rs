@@ -26,6 +26,7 @@ pub(crate) struct Fitter<'a, 's> {
     pub(super) scale: &'s Scale,
     pub(super) limit: Limit,
     pub(super) preamble: Preamble,
+    pub(super) may_remind: bool,
 }
 
 /// The clips in use, and the size above which a record gets one.
@@ -54,7 +55,13 @@ impl<'a, 's> Fitter<'a, 's> {
         let tools = context.other_tools + scale.tools(policy.offered(context));
         let preamble = scale.preamble(context.system.as_deref(), tools);
         let timeline = Timeline::new(context, policy);
-        Some(Self { timeline, scale, limit: budget.limit(preamble.total()), preamble })
+        Some(Self {
+            timeline,
+            scale,
+            limit: budget.limit(preamble.total()),
+            preamble,
+            may_remind: context.may_remind,
+        })
     }
 
     /// The budget less the preamble.
@@ -200,8 +207,12 @@ impl Clips {
         Self {
             records: state.clips.iter().cloned().collect(),
             messages: state.message_clips.iter().cloned().collect(),
-            ..Self::new(RECORD.of(state.room.unwrap_or(fitter.limit.nominal)))
+            ..Self::new(Self::share_under(fitter, state))
         }
+    }
+
+    pub(super) fn share_under(fitter: &Fitter<'_, '_>, state: &State) -> usize {
+        RECORD.of(state.room.unwrap_or(fitter.limit.nominal))
     }
 
     /// Puts the clips that `draft` shows into `state`.

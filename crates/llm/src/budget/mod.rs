@@ -81,6 +81,8 @@ pub(crate) struct Fitted<'a> {
     pub(crate) tokens: usize,
     /// What is left of the budget.
     pub(crate) free: usize,
+    /// See [`Built::headroom`](crate::Built::headroom).
+    pub(crate) headroom: usize,
     /// The new state, if it differs from the stored one.
     pub(crate) state: Option<State>,
     pub(crate) report: Option<FoldReport>,
@@ -127,6 +129,11 @@ pub(crate) fn fit<'a>(fitter: &Fitter<'a, '_>, stored: &State) -> Result<Fitted<
         state.to_mut().shape = draft.shape;
         cause.get_or_insert(FoldCause::History);
     }
+    let ceiling = match state.reminder {
+        Some(_) => fitter.limit.tokens,
+        None => reminder::threshold(fitter, &state),
+    };
+    let headroom = ceiling.saturating_sub(draft.tokens).min(Clips::share_under(fitter, &state));
     let clipped = state.clips.len() + state.message_clips.len();
     let state = match state {
         Cow::Owned(state) => Some(validity::stamp(fitter, state)),
@@ -137,7 +144,15 @@ pub(crate) fn fit<'a>(fitter: &Fitter<'a, '_>, stored: &State) -> Result<Fitted<
     let report =
         cause.map(|cause| FoldReport { cause, budget, lowered_from, tokens, folded, clipped });
     let clipped = state.iter().flat_map(|new| newly_clipped(fitter, stored, new)).collect();
-    Ok(Fitted { units: draft.units, tokens, free: budget - draft.tokens, state, report, clipped })
+    Ok(Fitted {
+        units: draft.units,
+        tokens,
+        free: budget - draft.tokens,
+        headroom,
+        state,
+        report,
+        clipped,
+    })
 }
 
 /// The user's words that `new` clips, and `old` did not.

@@ -80,7 +80,8 @@ fn is_worth_asking(fitter: &Fitter<'_, '_>, draft: &Draft<'_>) -> bool {
         fitter.timeline.is_own(unit)
             && unit.note().is_some_and(|note| note.kind() == NoteKind::Warning)
     };
-    fitter.timeline.wording.offers_notes()
+    fitter.may_remind
+        && fitter.timeline.wording.offers_notes()
         && fitter.available() >= LEAST_FOR_REMINDER
         && draft.units.iter().filter_map(Unit::reply).count() > 1
         && !draft.units.iter().any(is_warning)

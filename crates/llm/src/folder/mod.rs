@@ -37,6 +37,7 @@ struct Request {
     recall_tools: Vec<Arc<ToolSpec>>,
     /// The size of the caller's tools. Their parsed schemas would take many times their text to keep.
     own_tools: usize,
+    holds_reminder_back: bool,
     history: History,
     state: Arc<FoldState>,
 }
@@ -67,6 +68,12 @@ impl Folder {
     pub fn set_tools(&mut self, tools: impl IntoIterator<Item = ToolSpec>) {
         let scale = &self.prompter.policy().scale;
         self.request.own_tools = tools.into_iter().map(|tool| scale.tool(&tool)).sum();
+    }
+
+    /// Sets whether the next plans may add a reminder to keep notes, as by default they may. Switch it
+    /// off for a request whose model cannot call `keep_notes`. The prompt then folds when it is full.
+    pub fn allow_reminder(&mut self, allow: bool) {
+        self.request.holds_reminder_back = !allow;
     }
 
     /// The tools to offer beside your own in every request. [`recall`](Self::recall) answers them.
@@ -176,6 +183,7 @@ impl Request {
     fn context(&self) -> PromptContext<'_> {
         let mut context = PromptContext::new(self.history.conversation());
         (context.model, context.other_tools) = (self.model.as_deref(), self.own_tools);
+        context.may_remind = !self.holds_reminder_back;
         context.system(self.system.clone()).tools(&self.recall_tools).fold(&self.state)
     }
 }

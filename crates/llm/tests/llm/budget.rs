@@ -237,3 +237,24 @@ fn erased_text_leaves_the_markers_and_the_state() {
     conversation.erase(MsgId::new(1), RecordId::new(38)).unwrap();
     assert_eq!(holds(&mut conversation), [false, false]);
 }
+
+#[test]
+fn a_step_within_the_headroom_changes_nothing_but_the_end_of_the_prompt() {
+    let (policy, mut conversation) = (Policy::budget(4_000), asked("Fix the bug."));
+    let next = |conversation: &mut foldback_llm::schema::Conversation| {
+        let tools = policy.recall_specs();
+        let context = PromptContext::new(conversation).tools(&tools);
+        let built = construct_prompt_context(&context, &policy).unwrap();
+        built.fold.iter().for_each(|fold| conversation.set_fold(fold.clone()));
+        built
+    };
+    let (mut before, mut changes) = (next(&mut conversation), 0);
+    for _ in 0..80 {
+        step(&mut conversation, &prose(100));
+        let after = next(&mut conversation);
+        assert!(before.headroom.unwrap() < 150 || after.fold.is_none());
+        changes += usize::from(after.fold.is_some());
+        before = after;
+    }
+    assert!(changes > 3, "{changes}");
+}

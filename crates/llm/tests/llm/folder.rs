@@ -133,3 +133,20 @@ fn a_plan_waits_for_the_latest_reply_s_results() {
     folder.push(AssistantMessage::from(call("open")));
     assert_eq!(folder.plan(), Err(PromptError::OpenCall("open".into())));
 }
+
+#[test]
+fn with_reminders_held_back_it_folds_without_one_and_keeps_its_fold() {
+    let reminds = |plan: &Plan| json!(plan).to_string().contains("keep_notes now");
+    for allow in [true, false] {
+        let (mut folder, mut was_reminded) = (asked("Read them all."), false);
+        folder.allow_reminder(allow);
+        for step in 0..60 {
+            work(&mut folder, &format!("file{step}_"), 1);
+            was_reminded |= reminds(&folder.plan().unwrap());
+        }
+        assert_eq!(was_reminded, allow);
+        folder.allow_reminder(!allow);
+        let plan = folder.plan().unwrap();
+        assert!(plan.last_marker().is_some() && plan.report().is_none());
+    }
+}

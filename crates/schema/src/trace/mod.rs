@@ -16,7 +16,7 @@ pub use span::{ChainState, Span};
 pub use step::Step;
 pub use view::{ExpandOp, Expansion, TraceView, ViewMode};
 
-use crate::{PendingCall, RecordId, SpanId, ToolCall, Usage};
+use crate::{AssistantPart, PendingCall, RecordId, SpanId, ToolCall, Usage};
 
 /// Everything that one user message caused.
 ///
@@ -70,11 +70,10 @@ impl IntermediateTrace {
 
     /// The latest step of one span: a note, or a reply with the results that it has so far.
     pub fn last_step(&self, span_id: SpanId) -> &[Record] {
-        let Some(start) = self.span(span_id).and_then(|span| span.tally.last_step) else {
+        let Some((start, end)) = self.span(span_id).and_then(|span| span.tally.last_step) else {
             return &[];
         };
         let log = self.log_from(start);
-        let end = log.first().map_or(start, Record::number_after_step);
         &log[..log.partition_point(|record| record.number < end)]
     }
 
@@ -152,9 +151,33 @@ impl IntermediateTrace {
     /// Each open call, with the number that is kept for its result.
     fn open_slots(&self, span_id: SpanId) -> impl Iterator<Item = (RecordId, &ToolCall)> {
         let step = self.last_step(span_id);
-        let slots = step.first().into_iter().flat_map(|head| {
-            head.calls().enumerate().map(move |(index, call)| (head.result_number(index), call))
+        let numbers = self.span(span_id).and_then(|span| span.tally.last_step);
+        let slots = step.first().zip(numbers).into_iter().flat_map(move |(head, (start, end))| {
+            // Results mostly come in call order. Jumping over those keeps a step of many calls linear.
+            let answered = step[1..].partition_point(|result| {
+                let index = (result.number.get() - start.get()) as usize;
+                step.get(index).is_some_and(|record| record.number == result.number)
+            });
+            let calls = calls_from(head, answered, (end.get() - start.get() - 1) as usize);
+            (answered..).zip(calls).map(move |(index, call)| (head.result_number(index), call))
         });
         slots.filter(move |(number, _)| step.binary_search_by_key(number, Record::number).is_err())
     }
+}
+
+/// The calls of `head`, which makes `count` in all, from the one at `index` on.
+fn calls_from(head: &Record, index: usize, count: usize) -> impl Iterator<Item = &ToolCall> {
+    let parts = head.as_assistant().map_or(&[][..], |reply| reply.parts());
+    let is_call = |part: &AssistantPart| matches!(part, AssistantPart::Call(_));
+    let other_parts = parts.len() - count;
+    // Calls mostly come last in a reply, and can then be indexed.
+    let (parts, to_skip) = match parts[..other_parts].iter().any(is_call) {
+        true => (parts, index),
+        false => (&parts[other_parts + index..], 0),
+    };
+    let calls = parts.iter().filter_map(|part| match part {
+        AssistantPart::Call(call) => Some(call),
+        _ => None,
+    });
+    calls.skip(to_skip)
 }

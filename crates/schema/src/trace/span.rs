@@ -53,7 +53,8 @@ pub(crate) struct Tally {
     records: usize,
     characters: usize,
     pub(crate) first: Option<RecordId>,
-    pub(crate) last_step: Option<RecordId>,
+    /// The number of its latest step, and the first number after those kept for that step's results.
+    pub(crate) last_step: Option<(RecordId, RecordId)>,
 }
 
 impl Tally {
@@ -62,7 +63,7 @@ impl Tally {
         self.characters += record.characters();
         self.first.get_or_insert(record.number);
         if record.starts_step() {
-            self.last_step = Some(record.number);
+            self.last_step = Some((record.number, record.number_after_step()));
         }
     }
 }

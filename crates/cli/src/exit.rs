@@ -1,31 +1,15 @@
 //! The message and the exit code with which the program ends when it has no result.
 
+use std::error::Error;
 use std::process::ExitCode;
+
+use foldback::llm::PromptError;
+use foldback::mcp::McpError;
+use foldback::schema::{Limit, OverLimit};
+use foldback::{RunError, RunErrorKind};
 
 use crate::screen::Screen;
 use crate::terminal::safe;
-
-/// The libraries' names for limits, as their errors give them, and the flags that set those limits.
-/// `tests/cli/limits.rs` provokes each, so a library cannot reword one unnoticed.
-const FLAGS: &[(&str, &str)] = &[
-    ("raise max_steps", "raise --max-steps"),
-    ("raise max_run_tokens", "raise --max-run-tokens"),
-    ("raise max_run_cost", "raise --max-run-cost"),
-    ("give its prices,", "give its prices with --price,"),
-    ("raise max_time", "raise --max-run-time"),
-    ("raise max_request_bytes", "raise --max-request-bytes"),
-    ("raise the budget", "raise --budget"),
-    ("`max_reply_bytes`", "--max-reply-bytes"),
-    ("`max_retry_after`", "--max-retry-after"),
-    ("`Protocol::OpenAiResponses`", "--protocol openai-responses"),
-    ("`idle_timeout`", "--idle-timeout"),
-    ("`connect_timeout`", "--connect-timeout"),
-    ("McpConfig::connect_timeout", "--connect-timeout"),
-    ("McpConfig::max_result_bytes", "--max-result-bytes"),
-    ("the tool's max_result_bytes", "--max-result-bytes"),
-    // These are serde_json's words, and no flag sets its limit.
-    ("recursion limit exceeded", "JSON nested 128 deep, which is a fixed limit,"),
-];
 
 /// The endings that are not plain failures.
 #[derive(Debug, thiserror::Error)]
@@ -50,7 +34,7 @@ pub(crate) fn usage(message: impl Into<String>) -> anyhow::Error {
 
 /// Tells the user, and gives the exit code.
 pub(crate) fn report(error: &anyhow::Error, screen: &Screen) -> ExitCode {
-    let (message, ending) = (naming_flags(&format!("{error:#}")), error.downcast_ref());
+    let (message, ending) = (describe(error), error.downcast_ref());
     match ending {
         Some(Exit::Code(code)) => return ExitCode::from(*code),
         Some(Exit::Suspended(_) | Exit::Interrupted(_)) => screen.notice(&message),
@@ -75,7 +59,42 @@ pub(crate) fn unparsed(error: &clap::Error, screen: &Screen) -> ExitCode {
     ExitCode::from(if error.use_stderr() { 2 } else { 0 })
 }
 
-/// A library's message, with its cure in the command line's terms.
-pub(crate) fn naming_flags(message: &str) -> String {
-    FLAGS.iter().fold(message.to_owned(), |message, (name, flag)| message.replace(name, flag))
+/// The error and its causes, with each cure in the command line's terms.
+pub(crate) fn describe(error: &anyhow::Error) -> String {
+    error.chain().map(describe_one).collect::<Vec<_>>().join(": ")
+}
+
+/// The error without its causes.
+pub(crate) fn describe_one(error: &(dyn Error + 'static)) -> String {
+    let of_run = error.downcast_ref().map(RunError::kind);
+    let over_limit = of_run
+        .and_then(RunErrorKind::over_limit)
+        .or_else(|| error.downcast_ref::<PromptError>()?.over_limit())
+        .or_else(|| error.downcast_ref::<McpError>()?.over_limit().cloned());
+    match (over_limit, of_run) {
+        (Some(over_limit), _) => naming_flag(&over_limit),
+        (_, Some(RunErrorKind::UnknownCost(_))) => {
+            format!("{error} (prices are given with --price)")
+        }
+        // serde_json has no kind for this error, and no flag sets its limit.
+        _ => error
+            .to_string()
+            .replace("recursion limit exceeded", "JSON nested 128 deep, which is a fixed limit,"),
+    }
+}
+
+pub(crate) fn naming_flag(over_limit: &OverLimit) -> String {
+    over_limit.naming(match over_limit.limit() {
+        Limit::Steps => "--max-steps",
+        Limit::RunTokens => "--max-run-tokens",
+        Limit::RunCost => "--max-run-cost",
+        Limit::RunTime => "--max-run-time",
+        Limit::Budget => "--budget",
+        Limit::ConnectTimeout => "--connect-timeout",
+        Limit::IdleTimeout => "--idle-timeout",
+        Limit::RetryAfter => "--max-retry-after",
+        Limit::ReplyBytes => "--max-reply-bytes",
+        Limit::ResultBytes => "--max-result-bytes",
+        other => other.setter(),
+    })
 }

@@ -1,11 +1,12 @@
 //! A run's events, as someone watching sees them.
 
 use foldback::llm::FoldReport;
-use foldback::schema::{AssistantMessage, ToolCall, ToolResult};
+use foldback::schema::{AssistantMessage, OverLimit, ToolCall, ToolResult};
 use foldback::{Event, EventKind};
 use indicatif::BinaryBytes;
+use serde::Deserialize;
 
-use crate::exit::naming_flags;
+use crate::exit::naming_flag;
 use crate::screen::Screen;
 use crate::terminal::{Style, counted, grouped, one_line};
 
@@ -43,7 +44,7 @@ impl<'a> Progress<'a> {
                 self.streamed += &text;
             }
             EventKind::Discard { reason, .. } => {
-                let reason = one_line(&naming_flags(&reason), ERROR_WIDTH);
+                let reason = one_line(&reason, ERROR_WIDTH);
                 self.screen.aside(&format!("that attempt failed: {reason}"));
                 self.streamed.clear();
                 self.wait();
@@ -96,7 +97,10 @@ impl<'a> Progress<'a> {
         let call = call.map_or_else(|| one_line(result.name(), CALL_WIDTH), |call| brief(&call));
         let (mark, style, outcome) = match result.is_error() {
             true => {
-                let error = naming_flags(&one_line(&result.text(), ERROR_WIDTH));
+                let over_limit = result.data().and_then(|data| OverLimit::deserialize(data).ok());
+                let error =
+                    over_limit.map_or_else(|| result.text().into(), |over| naming_flag(&over));
+                let error = one_line(&error, ERROR_WIDTH);
                 ("✗ ", Style::Red, format!("\n  {error}"))
             }
             false => ("✓ ", Style::Green, format!(" {}", BinaryBytes(result.text().len() as u64))),

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::approval::in_full;
 use super::progress::Progress;
-use crate::exit::{Exit, naming_flags};
+use crate::exit::{Exit, describe_one};
 use crate::screen::Screen;
 use crate::terminal::{self, counted, grouped, one_line, safe};
 
@@ -48,7 +48,7 @@ impl Report {
         let interrupted = matches!(error.kind(), RunErrorKind::Cancelled);
         Self {
             status: if interrupted { RunStatus::Aborted } else { RunStatus::Failed },
-            error: Some(naming_flags(&error.to_string())),
+            error: Some(describe_one(error)),
             interrupted,
             stored: !matches!(error.kind(), RunErrorKind::Prompt(_)),
             ..Self::new(id, error.usage(), progress)

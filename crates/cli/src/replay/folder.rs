@@ -11,7 +11,7 @@ use walkdir::WalkDir;
 
 use super::report::{RecordedTokens, Report};
 use super::{Args, Plan, Source, left_out, recording_in, table};
-use crate::exit::{naming_flags, usage};
+use crate::exit::{describe, usage};
 use crate::options::Choice;
 use crate::screen::Screen;
 use crate::terminal::{self, Palette, Style, counted, grouped, one_line};
@@ -80,7 +80,7 @@ pub(super) async fn run(root: &Path, args: &Args, choice: Choice, screen: &Scree
             }
             Err(error) => {
                 let source = Source::File(&path).to_string();
-                let error = one_line(&naming_flags(&format!("{error:#}")), 500);
+                let error = one_line(&describe(&error), 500);
                 progress.suspend(|| screen.warning(&format!("{source}: {error}")));
                 folder.failed.push(Failure { source, error });
             }

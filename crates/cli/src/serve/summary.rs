@@ -3,7 +3,6 @@
 use foldback::proxy::Totals;
 
 use super::upstreams::Upstreams;
-use crate::exit::naming_flags;
 use crate::screen::Screen;
 use crate::terminal::{counted, grouped};
 
@@ -32,6 +31,6 @@ pub(super) fn print(totals: &Totals, upstreams: &Upstreams, screen: &Screen) {
         });
     }
     for (problem, &times) in &totals.problems {
-        screen.warning(&format!("{} ({})", naming_flags(problem), count(times, "time")));
+        screen.warning(&format!("{problem} ({})", count(times, "time")));
     }
 }

@@ -9,7 +9,6 @@ use foldback::schema::{
     UserMessage,
 };
 
-use super::parts::item_of;
 use super::{Labelled, kind_of, label_of, parts_of, whole};
 use crate::terminal::{Palette, Style, counted, grouped, one_line};
 
@@ -93,7 +92,7 @@ impl Outline {
                     self.span(&margin, trace, child, family);
                 }
             }
-            let Some(item) = item_of(record.body()) else { continue };
+            let Some(item) = PromptItem::of_record(record.body()) else { continue };
             let (kind, style) = match record.as_result() {
                 Some(result) if result.is_error() => ("error", Style::Red),
                 _ => (kind_of(&item), Style::Dim),

@@ -3,9 +3,7 @@
 use std::borrow::Cow;
 
 use foldback::llm::PromptItem;
-use foldback::schema::{
-    AssistantMessage, AssistantPart, Content, Document, Image, Part, RecordBody,
-};
+use foldback::schema::{AssistantMessage, AssistantPart, Content, Document, Image, Part};
 
 use crate::terminal::counted;
 
@@ -34,16 +32,6 @@ pub(crate) fn parts_of(item: &PromptItem) -> Vec<Labelled<'_>> {
 
 pub(crate) fn parts_of_reply(reply: &AssistantMessage) -> Vec<Labelled<'_>> {
     reply.parts().iter().filter_map(of_reply).collect()
-}
-
-/// A record as it stands in a prompt.
-pub(super) fn item_of(body: &RecordBody) -> Option<PromptItem> {
-    match body {
-        RecordBody::Assistant(reply) => Some(PromptItem::Assistant(reply.clone())),
-        RecordBody::Result(result) => Some(PromptItem::Result(result.clone())),
-        RecordBody::Note(note) => Some(PromptItem::Note(note.clone())),
-        _ => None,
-    }
 }
 
 fn of_reply(part: &AssistantPart) -> Option<Labelled<'_>> {

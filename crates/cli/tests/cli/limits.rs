@@ -1,5 +1,4 @@
-//! What is said at each limit. The libraries name their own setters, and the binary puts its flags
-//! in their place by the text, so each of those messages is provoked here.
+//! What is said at each limit. The libraries name their own setters, and the binary its flags.
 
 use std::net::TcpListener;
 
@@ -57,7 +56,7 @@ fn a_result_or_a_whole_message_that_is_too_large_names_the_flag() {
         let terminal = Terminal::running(&user, "run Go --max-result-bytes 1000");
         let screen = terminal.wait_for("", "exit code 0");
         let line = screen.lines().skip_while(|line| !line.starts_with('✗')).nth(1).unwrap();
-        assert_has(line, &[whose, "raise the limit with --max-result-bytes"]);
+        assert_has(line, &[whose, "raise --max-result-bytes"]);
     }
 }
 

@@ -6,6 +6,7 @@
 
 mod file;
 mod folders;
+mod headers;
 mod typed;
 
 use std::any::TypeId;
@@ -38,8 +39,11 @@ pub(crate) fn apply(cli: Command, typed: &ArgMatches, screen: &Screen) -> Result
     if options.is_empty() {
         return Ok(cli);
     }
-    let files = File::read_all(typed.get_one::<PathBuf>("config"), &known, screen)?;
+    let mut files = File::read_all(typed.get_one::<PathBuf>("config"), &known, screen)?;
     let flags = Typed::new(flags);
+    if options.iter().any(|(setting, _)| setting == "header") {
+        headers::withhold(&mut files, &flags, screen);
+    }
     let mut filled = subcommand.clone();
     for (setting, option) in options {
         if flags.overrule(option, subcommand) {

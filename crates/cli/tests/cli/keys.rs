@@ -136,3 +136,22 @@ fn run_sends_no_key_to_a_remote_host_that_it_is_known_not_to_be_meant_for() {
         assert_eq!(ran.stderr.contains(&format!("put that URL in {maker}_BASE_URL")), !is_sent);
     }
 }
+
+#[test]
+fn a_files_headers_go_to_no_other_remote_host_than_its_base_url() {
+    let remote = Model::echoing();
+    let user = User::new().with("HTTP_PROXY", origin(&remote));
+    let settings = "model = 'm'\nbase-url = 'http://home.test/v1'\nheader = ['X-Api-Key: hunter2']";
+    user.write(&User::config("foldback.toml"), settings);
+    let is_sent = |user: &User, flags: &[&str]| {
+        let ran = user.run(&[&["run", "Hi"], flags].concat());
+        let is_sent = remote.last().headers.contains_key("x-api-key");
+        assert_eq!((ran.code, ran.stderr.contains("are for its base-url")), (Some(0), !is_sent));
+        is_sent
+    };
+    assert!(is_sent(&user, &[]) && is_sent(&user, &["--base-url", "http://home.test/v2"]));
+    assert!(!is_sent(&user, &["--base-url", "http://another.test/v1"]));
+    let user = user.with("ANTHROPIC_BASE_URL", "http://another.test");
+    assert!(is_sent(&user, &[]));
+    assert!(!is_sent(&user.with("OPENAI_BASE_URL", "http://another.test/v1"), &[]));
+}

@@ -8,7 +8,7 @@ from chat import Message
 
 ENCODING = bpe_openai.get_encoding("o200k_base")
 FRAMING = 3
-"""The tokens around each message and each call."""
+"""The tokens around each text and each call."""
 
 
 @functools.cache
@@ -19,7 +19,8 @@ def count(text: str) -> int:
 def size(messages: Iterable[Message]) -> int:
     total = 0
     for message in messages:
-        total += FRAMING + count(message.text)
+        if message.text or not message.calls:
+            total += FRAMING + count(message.text)
         for call in message.calls:
             total += FRAMING + count(call.name) + count(call.arguments)
     return total

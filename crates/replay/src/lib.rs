@@ -12,5 +12,5 @@ pub use foldback_chain::Prices;
 pub use foldback_llm as llm;
 pub use foldback_llm::schema;
 pub use foldback_provider as provider;
-pub use recording::{Format, Recording};
+pub use recording::{Format, RecordedCall, Recording};
 pub use replay::{Call, Entry, Replay, Size};

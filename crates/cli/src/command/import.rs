@@ -7,7 +7,7 @@ use foldback::provider::Transcript;
 
 use super::not_empty;
 use crate::options::Storage;
-use crate::replay::{Source, conversation_in};
+use crate::replay::Source;
 use crate::screen::Screen;
 use crate::terminal::counted;
 
@@ -28,7 +28,7 @@ pub(super) struct Args {
 
 pub(super) async fn execute(args: &Args, screen: &Screen) -> Result<()> {
     let source = Source::at(&args.file);
-    let conversation = source.bytes(args.max_bytes).and_then(|bytes| conversation_in(&bytes));
+    let conversation = source.conversation(args.max_bytes);
     let (conversation, left_out) = conversation.with_context(|| source.to_string())?;
     if let Some(left_out) = left_out {
         screen.notice(&format!("{source}: {left_out}"));

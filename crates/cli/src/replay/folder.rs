@@ -1,22 +1,20 @@
 //! `foldback replay FOLDER`: a line for each log in it, and a total.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Result, ensure};
-use foldback::replay::{Advice, CostModel, Replay, Strategy};
-use indicatif::{ProgressBar, ProgressFinish};
+use foldback::replay::{Advice, CostModel, Recording, Replay, Strategy};
 use serde::Serialize;
-use walkdir::WalkDir;
+use tokio::runtime::Handle;
 
+use super::files::{LOOKED_FOR, read_all};
 use super::report::{RecordedTokens, Report};
-use super::{Args, Plan, Source, left_out, recording_in, table};
+use super::{Args, Plan, Source, left_out, table};
 use crate::exit::{describe, usage};
 use crate::options::Choice;
 use crate::screen::Screen;
 use crate::terminal::{self, Palette, Style, counted, grouped, one_line};
-
-const EXTENSIONS: [&str; 4] = ["json", "jsonl", "ndjson", "traj"];
 
 const METHOD: &str = "Cost is computed, not billed, with output and notes, as a multiple of sending \
     everything or of what the agent sent if it compacted. Replay one log to see its prices.";
@@ -58,41 +56,41 @@ pub(super) async fn run(root: &Path, args: &Args, choice: Choice, screen: &Scree
     let mut folder = Folder { source, ..Folder::default() };
     let print = |line: String| if args.json { Ok(()) } else { terminal::print(&(line + "\n")) };
 
-    let files = files_in(root);
-    let progress = ProgressBar::new(files.len() as u64).with_finish(ProgressFinish::AndClear);
-    for (path, listed) in files {
+    let runtime = Handle::current();
+    let replay = |path: &Path, recording: Recording| {
+        let report = runtime.block_on(report_of(path, &recording, args, choice))?;
+        let skipped = recording.skipped().map(|(kind, count)| (kind.to_owned(), count));
+        Ok((report, skipped.collect::<Vec<_>>()))
+    };
+    for (path, replayed) in read_all(&[root.to_owned()], args.max_bytes, replay) {
         let name = Source::File(path.strip_prefix(root).unwrap_or(&path)).to_string();
-        let replayed = async {
-            listed?;
-            folder.add(&path, args, choice).await
-        }
-        .await;
-        progress.inc(1);
         match replayed {
-            Ok(()) => {
+            Ok((report, skipped)) => {
+                folder.logs.push(report);
+                for (kind, count) in skipped {
+                    *folder.skipped.entry(kind).or_default() += count;
+                }
                 let mut text = Total::of(&folder.logs[folder.logs.len() - 1..]).line(&name);
                 if folder.logs.len() == 1 {
                     let headings =
                         line(["model calls", "peak prompt", "folded peak", "cost"], "log");
                     text = format!("{}\n{text}", palette.paint(Style::Dim, headings));
                 }
-                progress.suspend(|| print(text))?;
+                print(text)?;
             }
             Err(error) => {
                 let source = Source::File(&path).to_string();
                 let error = one_line(&describe(&error), 500);
-                progress.suspend(|| screen.warning(&format!("{source}: {error}")));
+                screen.warning(&format!("{source}: {error}"));
                 folder.failed.push(Failure { source, error });
             }
         }
     }
-    drop(progress);
 
     ensure!(
         !folder.logs.is_empty(),
-        "{}: no log here could be replayed; logs are looked for in files that end in .{}",
-        folder.source,
-        EXTENSIONS.join(", .")
+        "{}: no log here could be replayed; logs are looked for in {LOOKED_FOR}",
+        folder.source
     );
     let skipped = folder.skipped.iter().map(|(kind, &count)| (kind.as_str(), count));
     if let Some(left_out) = left_out(skipped) {
@@ -104,36 +102,19 @@ pub(super) async fn run(root: &Path, args: &Args, choice: Choice, screen: &Scree
     Ok(terminal::print(&(text + "\n"))?)
 }
 
-/// The files that may be logs, in order of name, and any place that could not be listed.
-fn files_in(root: &Path) -> Vec<(PathBuf, Result<()>)> {
-    let is_log = |path: &Path| {
-        let extension = path.extension().unwrap_or_default();
-        // A link that leads nowhere is kept, so that it is reported.
-        EXTENSIONS.iter().any(|it| extension.eq_ignore_ascii_case(it))
-            && (path.is_file() || !path.exists())
-    };
-    let entries = WalkDir::new(root).sort_by_file_name().into_iter();
-    let files = entries.filter_map(|entry| match entry {
-        Ok(entry) => is_log(entry.path()).then(|| (entry.into_path(), Ok(()))),
-        Err(error) => Some((error.path().unwrap_or(root).to_owned(), Err(error.into()))),
-    });
-    files.collect()
+async fn report_of(
+    path: &Path,
+    recording: &Recording,
+    args: &Args,
+    choice: Choice,
+) -> Result<Report> {
+    let plan = Plan::new(choice, recording)?;
+    let replay = Replay::play(recording, &plan.policy).await?;
+    let costs = CostModel::new(&replay, args.prices.for_recording(recording, choice.notes));
+    Ok(Report::new(Source::File(path).to_string(), recording, &replay, &costs, &plan).await)
 }
 
 impl Folder {
-    async fn add(&mut self, path: &Path, args: &Args, choice: Choice) -> Result<()> {
-        let source = Source::File(path);
-        let recording = recording_in(&source.bytes(args.max_bytes)?)?;
-        let plan = Plan::new(choice, &recording)?;
-        let replay = Replay::play(&recording, &plan.policy).await?;
-        let costs = CostModel::new(&replay, args.prices.for_recording(&recording, choice.notes));
-        self.logs.push(Report::new(source.to_string(), &recording, &replay, &costs, &plan).await);
-        for (kind, count) in recording.skipped() {
-            *self.skipped.entry(kind.to_owned()).or_default() += count;
-        }
-        Ok(())
-    }
-
     /// The total, the method and the closing sentence.
     fn ending(&self, palette: Palette) -> String {
         let mut name = format!("total of {}", counted(self.logs.len(), "log"));

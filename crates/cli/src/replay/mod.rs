@@ -1,5 +1,6 @@
 //! `foldback replay`: the prompts that a chain would send for a log, beside simpler policies.
 
+mod files;
 mod folder;
 mod method;
 mod outputs;
@@ -18,7 +19,7 @@ use foldback::replay::{CostModel, Recording, Replay};
 use indicatif::{ProgressBar, ProgressFinish};
 
 pub(crate) use method::method;
-pub(crate) use source::{Source, conversation_in};
+pub(crate) use source::Source;
 
 use crate::options::{Allowance, Choice};
 use crate::out_file::OutFile;
@@ -27,7 +28,7 @@ use crate::screen::Screen;
 use crate::terminal::{self, Palette, grouped};
 use prices::PriceFlags;
 use report::Report;
-use source::{left_out, recording_in};
+use source::left_out;
 
 /// The budget of a command that names none.
 pub(crate) const DEFAULT_BUDGET: usize = 32_000;
@@ -66,7 +67,7 @@ pub(crate) async fn run(
     let recording = {
         let bytes = source.bytes(args.max_bytes).with_context(|| source.to_string())?;
         outputs::check(args, &bytes)?;
-        recording_in(&bytes).with_context(|| source.to_string())?
+        source.recording_in(&bytes, args.max_bytes).with_context(|| source.to_string())?
     };
     if let Some(left_out) = left_out(recording.skipped()) {
         screen.notice(&format!("{source}: {left_out}"));

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::{Args, Source, recording_in};
+use super::{Args, Source};
 use crate::exit::usage;
 use crate::out_file::{OutFile, destination};
 
@@ -42,5 +42,7 @@ fn holds(path: &Path, input: &[u8]) -> bool {
 }
 
 fn holds_a_transcript(path: &Path, max_bytes: u64) -> bool {
-    path.is_file() && Source::File(path).bytes(max_bytes).and_then(|it| recording_in(&it)).is_ok()
+    let source = Source::File(path);
+    path.is_file()
+        && source.bytes(max_bytes).and_then(|bytes| source.recording_in(&bytes, max_bytes)).is_ok()
 }

@@ -1,23 +1,28 @@
 //! Where a log, a transcript or a native export comes from, and which of them it is.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use foldback::provider::Transcript;
 use foldback::replay::{Format, Recording};
 use foldback::schema::Conversation;
 use foldback::store::native;
 use indicatif::BinaryBytes;
+use ruzstd::decoding::StreamingDecoder;
 
+use super::files::codex_log_near;
 use crate::out_file::DATABASE_HEADER;
 use crate::terminal::{grouped, one_line};
 use crate::text;
 
 /// Made by `sample/make.py`.
 const SAMPLE: &[u8] = include_bytes!("../../sample/sample.json");
+
+const ZSTD_HEADER: &[u8] = b"\x28\xb5\x2f\xfd";
 
 /// Where a transcript comes from.
 #[derive(Clone, Copy, Debug)]
@@ -45,26 +50,55 @@ impl<'a> Source<'a> {
 
     /// Its bytes. A file that is too large is refused by its length, before any of it is read.
     pub(crate) fn bytes(self, max_bytes: u64) -> Result<Vec<u8>> {
-        let check = |length: u64| {
-            let limit = BinaryBytes(max_bytes);
-            ensure!(
-                length <= max_bytes,
-                "the transcript is over the limit of {limit}; raise it with --max-bytes"
-            );
-            Ok(())
-        };
         let reader: Box<dyn Read> = match self {
             Self::Sample => return Ok(SAMPLE.into()),
             Self::StandardInput => Box::new(io::stdin()),
             Self::File(path) => {
                 let file = File::open(path)?;
-                check(file.metadata()?.len())?;
+                check_size(file.metadata()?.len(), max_bytes)?;
                 Box::new(file)
             }
         };
         let mut bytes = Vec::new();
-        check(reader.take(max_bytes.saturating_add(1)).read_to_end(&mut bytes)? as u64)?;
+        reader.take(max_bytes.saturating_add(1)).read_to_end(&mut bytes)?;
+        check_size(bytes.len() as u64, max_bytes)?;
         Ok(bytes)
+    }
+
+    /// The recording in its [`bytes`](Self::bytes).
+    pub(super) fn recording_in(self, bytes: &[u8], max_bytes: u64) -> Result<Recording> {
+        let bytes = unpacked(bytes, max_bytes)?;
+        match native_in(&bytes)? {
+            Some(stored) => Ok(Recording::from(&Transcript::from_conversation(&stored))),
+            None => self.log_in(&bytes, max_bytes),
+        }
+    }
+
+    /// Its conversation, and a notice if some of it was left out.
+    pub(crate) fn conversation(self, max_bytes: u64) -> Result<(Conversation, Option<String>)> {
+        let bytes = self.bytes(max_bytes)?;
+        let bytes = unpacked(&bytes, max_bytes)?;
+        if let Some(conversation) = native_in(&bytes)? {
+            return Ok((conversation, None));
+        }
+        let recording = self.log_in(&bytes, max_bytes)?;
+        let conversation = match recording.format() {
+            // A transcript's own import is exported again exactly as it was.
+            Format::Transcript => Transcript::from_slice(&bytes)?.to_conversation()?,
+            _ => recording.to_conversation()?,
+        };
+        Ok((conversation, left_out(recording.skipped())))
+    }
+
+    fn log_in(self, bytes: &[u8], max_bytes: u64) -> Result<Recording> {
+        let parent = |thread_id: &str| {
+            let Self::File(path) = self else { bail!("only a file's parent can be found") };
+            let parent = codex_log_near(path, thread_id);
+            let parent = parent.context("no file near it is named for that thread")?;
+            let bytes = Source::File(&parent).bytes(max_bytes)?;
+            Ok(unpacked(&bytes, max_bytes)?.into_owned())
+        };
+        Ok(Recording::with_ancestors(bytes, |id| parent(id).map_err(io::Error::other))?)
     }
 }
 
@@ -78,25 +112,29 @@ impl fmt::Display for Source<'_> {
     }
 }
 
-pub(super) fn recording_in(bytes: &[u8]) -> Result<Recording> {
-    match native_in(bytes)? {
-        Some(conversation) => Ok(Recording::from(&Transcript::from_conversation(&conversation))),
-        None => Ok(Recording::from_slice(bytes)?),
-    }
+fn check_size(length: u64, max_bytes: u64) -> Result<()> {
+    let limit = BinaryBytes(max_bytes);
+    ensure!(
+        length <= max_bytes,
+        "the transcript is over the limit of {limit}; raise it with --max-bytes"
+    );
+    Ok(())
 }
 
-/// The conversation in any file that can be imported, and a notice if some of it was left out.
-pub(crate) fn conversation_in(bytes: &[u8]) -> Result<(Conversation, Option<String>)> {
-    if let Some(conversation) = native_in(bytes)? {
-        return Ok((conversation, None));
+/// Codex packs its older logs with zstd. The limit holds for what comes out.
+fn unpacked(mut packed: &[u8], max_bytes: u64) -> Result<Cow<'_, [u8]>> {
+    const DAMAGED: &str = "this is packed with zstd, and is damaged or cut short";
+    if !packed.starts_with(ZSTD_HEADER) {
+        return Ok(packed.into());
     }
-    let recording = Recording::from_slice(bytes)?;
-    let conversation = match recording.format() {
-        // A transcript's own import is exported again exactly as it was.
-        Format::Transcript => Transcript::from_slice(bytes)?.to_conversation()?,
-        _ => recording.to_conversation()?,
-    };
-    Ok((conversation, left_out(recording.skipped())))
+    let mut bytes = Vec::new();
+    while !packed.is_empty() {
+        let frame = StreamingDecoder::new(&mut packed).context(DAMAGED)?;
+        let room = max_bytes.saturating_add(1) - bytes.len() as u64;
+        frame.take(room).read_to_end(&mut bytes).context(DAMAGED)?;
+        check_size(bytes.len() as u64, max_bytes)?;
+    }
+    Ok(bytes.into())
 }
 
 /// One notice of all that a reader skipped, if it skipped anything.

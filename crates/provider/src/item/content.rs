@@ -49,12 +49,13 @@ fn document(part: &Object<'_>) -> Option<Document> {
         return Some(Document::text(name, source.text("data")?));
     }
     let data = source.get("data").or(part.get("file_data")).or(file.get("file_data"))?.text()?;
-    let (media_type, base64) = data_url(&data).unwrap_or(("", &data));
+    let declared = source.text("media_type").unwrap_or_default();
+    let (media_type, base64) = data_url(&data).unwrap_or((&declared, &data));
     let bytes = BASE64_STANDARD.decode(base64).ok()?;
     if media_type.starts_with("text/") {
         return Some(Document::text(name, String::from_utf8(bytes).ok()?));
     }
-    let is_pdf =
-        media_type == "application/pdf" || source.has("data") || bytes.starts_with(b"%PDF-");
+    let is_unnamed = matches!(media_type, "" | "application/octet-stream");
+    let is_pdf = media_type == "application/pdf" || is_unnamed && bytes.starts_with(b"%PDF-");
     is_pdf.then(|| Document::pdf(name, &bytes))
 }

@@ -13,7 +13,8 @@ use crate::schema::{AssistantMessage, AssistantPart, CallId, Content, Part, Tool
 /// Reads recorded messages of any protocol, one at a time, for a reader of some program's log.
 ///
 /// What the user said and each reply is an entry, and entries are numbered from 0. Nothing fails:
-/// what cannot be kept is passed over, and listed by [`take_skipped`](Self::take_skipped).
+/// what cannot be kept is passed over, and listed by [`take_skipped`](Self::take_skipped). An unknown
+/// value in what the user said is kept as its JSON, and a call with no name is kept with an empty one.
 ///
 /// A recording does not say which server its reasoning came from, so the origin is the protocol's
 /// name alone. No server has that origin: the reasoning is kept and exported, and never sent.
@@ -26,6 +27,8 @@ pub struct TranscriptBuilder {
     /// The unanswered calls with each id. A later reply that uses an id again takes it over.
     waiting: HashMap<CallId, VecDeque<CallPlace>>,
     skipped: Vec<Skipped>,
+    /// Whether what could be kept only in an altered form is skipped too.
+    is_strict: bool,
 }
 
 /// What a [`TranscriptBuilder`] has collected.
@@ -54,6 +57,11 @@ struct CallPlace {
 }
 
 impl TranscriptBuilder {
+    /// A builder for a transcript, whose author can mend it.
+    pub(super) fn strict() -> Self {
+        Self { is_strict: true, ..Self::default() }
+    }
+
     /// Adds a message, or an item of Responses. Returns the number of the reply that it is, or is
     /// part of.
     pub fn push(&mut self, message: Json<'_>) -> Option<usize> {
@@ -207,8 +215,13 @@ impl TranscriptBuilder {
     }
 
     fn add_to_reply(&mut self, reply: usize, mut item: Item<'_>) {
-        self.skipped.extend(item.blocks.iter().filter_map(Skipped::in_reply));
-        item.blocks.retain(|block| Skipped::in_reply(block).is_none());
+        item.blocks.retain(|block| match Skipped::in_reply(block) {
+            Some(skipped) if self.is_strict || !matches!(block.kind, Kind::Call(_)) => {
+                self.skipped.push(skipped);
+                false
+            }
+            _ => true,
+        });
         // A call that was recorded without an id gets one from its place.
         let first_part = self.parts(reply).len();
         for (part, block) in (first_part..).zip(&mut item.blocks) {
@@ -287,6 +300,9 @@ impl TranscriptBuilder {
         let part = |block: Block<'_>| match block.kind {
             Kind::Text(text) if text.value.is_string() => Some(text.text.into()),
             Kind::Attachment if let Some(part) = attachment(block.json) => Some(part),
+            kind if !self.is_strict && !matches!(kind, Kind::Attachment) => {
+                Some(block.json.text_or_json().into())
+            }
             _ => {
                 self.skipped.push(Skipped::part(block.json));
                 None

@@ -148,7 +148,7 @@ fn is_transcript(value: Json<'_>) -> bool {
 }
 
 fn assemble(wrapper: &Object<'_>, messages: &[Json<'_>]) -> Result<Transcript, TranscriptError> {
-    let mut builder = TranscriptBuilder::default();
+    let mut builder = TranscriptBuilder::strict();
     for key in ["system", "instructions"] {
         let content = builder.content(wrapper.get(key));
         builder.system(content);

@@ -1,15 +1,14 @@
 //! LangChain's messages as `dumps`, `messages_to_dict` or `model_dump` saves them, alone or in a
 //! LangGraph state.
 
-use foldback_provider::wire::{Json, Object, read_usage};
+use foldback_provider::wire::{Object, read_usage};
 use serde_json::{Value, json};
 
 use super::Thread;
-use super::values::{first, list, parse, string, text, tokens, usage};
+use super::values::{
+    first, list, messages_in, of_one_conversation, parse, string, text, tokens, usage,
+};
 use crate::schema::Usage;
-
-/// The keys under which a state or a checkpoint holds its messages, at any depth.
-const HOLDERS: [&str; 3] = ["messages", "values", "channel_values"];
 
 pub(super) fn detect(record: &Object<'_>) -> bool {
     // LangChain also takes plain chat messages, so the first few may all be of that kind.
@@ -20,10 +19,7 @@ pub(super) fn detect(record: &Object<'_>) -> bool {
 }
 
 pub(super) fn read(records: &[Object<'_>], thread: &mut Thread) -> Result<(), String> {
-    if records.iter().filter(|record| record.first(&HOLDERS).is_some()).count() > 1 {
-        return Err("it holds several states; put each in a file of its own".to_owned());
-    }
-    for (number, message) in (1..).zip(records.iter().flat_map(messages_in)) {
+    for (number, message) in (1..).zip(of_one_conversation(records)?) {
         let outer = parse(&message)?;
         let inner =
             ["kwargs", "data"].into_iter().map(|key| &outer[key]).find(|inner| inner.is_object());
@@ -33,21 +29,13 @@ pub(super) fn read(records: &[Object<'_>], thread: &mut Thread) -> Result<(), St
         }
         if let Some(reply) = thread.push_value(as_chat(&role_of(&outer), message)) {
             let call = thread.call(reply);
-            call.model = text(first(&message["response_metadata"], &["model_name", "model"]));
+            call.key = text(&message["id"]);
+            call.recorded.model =
+                text(first(&message["response_metadata"], &["model_name", "model"]));
             call.report(usage_of(message));
         }
     }
     Ok(())
-}
-
-/// The messages that a record holds, or else the record itself.
-fn messages_in<'a>(record: &Object<'a>) -> Vec<Object<'a>> {
-    let inside = |holder: &Json<'a>| holder.object()?.first(&HOLDERS);
-    let innermost = std::iter::successors(record.first(&HOLDERS), inside).take(3).last();
-    match innermost.and_then(Json::array) {
-        Some(messages) => messages.iter().map(|json| json.object().unwrap_or_default()).collect(),
-        None => vec![record.clone()],
-    }
 }
 
 /// The role in OpenAI's words, from the message's class or its type.

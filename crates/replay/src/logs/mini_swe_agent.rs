@@ -20,8 +20,9 @@ pub(super) fn read(records: &[Object<'_>], thread: &mut Thread) -> Result<(), St
         let extra = message.child("extra");
         let response = if extra.has("response") { extra.child("response") } else { message };
         let call = thread.call(reply);
-        call.model = response.text("model").unwrap_or_default();
-        call.time = time_in(&response, &["created", "created_at"]);
+        call.key = response.text("id").unwrap_or_default();
+        call.recorded.model = response.text("model").unwrap_or_default();
+        call.recorded.time = time_in(&response, &["created", "created_at"]);
         call.report(read_usage(&response.child("usage")));
     }
     Ok(())

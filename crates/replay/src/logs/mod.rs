@@ -6,20 +6,26 @@
 //! are where a log holds them in a provider's protocol, and otherwise once they have been rewritten
 //! in the style of OpenAI chat ([`values`]).
 
+mod call;
 mod claude_code;
 mod codex;
 mod langchain;
+mod look_alike;
 mod mini_swe_agent;
 mod opencode;
 mod otel;
+mod pydantic_ai;
 mod records;
 mod thread;
 mod values;
+mod vercel_ai;
 
-use foldback_provider::wire::{Object, too_deep, unwrapped};
+use std::io;
+
+use foldback_provider::wire::{Object, too_deep};
 
 use crate::{Format, ReadError, Recording};
-use records::Records;
+use records::{Records, Text};
 use thread::Thread;
 
 /// How many records at the start of a file may tell its format.
@@ -32,7 +38,7 @@ struct Reader {
     read: fn(&[Object<'_>], &mut Thread) -> Result<(), String>,
 }
 
-const READERS: [Reader; 6] = [
+const READERS: [Reader; 7] = [
     Reader { format: Format::ClaudeCode, detect: claude_code::detect, read: claude_code::read },
     Reader { format: Format::Codex, detect: codex::detect, read: codex::read },
     Reader { format: Format::Otel, detect: otel::detect, read: otel::read },
@@ -43,26 +49,46 @@ const READERS: [Reader; 6] = [
         detect: mini_swe_agent::detect,
         read: mini_swe_agent::read,
     },
+    Reader { format: Format::PydanticAi, detect: pydantic_ai::detect, read: pydantic_ai::read },
 ];
 
-/// Returns `None` if the file is not a log of any known format.
-pub(crate) fn read(bytes: &[u8]) -> Option<Result<Recording, ReadError>> {
-    let text = records::text_of(bytes)?;
-    let Records { list, damaged_lines } = Records::split(unwrapped(&text));
-    let mut first = list.iter().take(RECORDS_TO_DETECT);
-    let Reader { format, read, .. } =
-        first.find_map(|record| READERS.into_iter().find(|reader| (reader.detect)(record)))?;
+/// Its messages of text look like a transcript's, so any record may be the first that tells.
+const VERCEL_AI: Reader =
+    Reader { format: Format::VercelAi, detect: vercel_ai::detect, read: vercel_ai::read };
 
+/// Gives the log of the thread with this id.
+type FindLog<'a> = &'a mut dyn FnMut(&str) -> io::Result<Vec<u8>>;
+
+/// Returns `None` if the file is not a log of any known format.
+pub(crate) fn read(bytes: &[u8], find: FindLog<'_>) -> Option<Result<Recording, ReadError>> {
+    let text = Text::decode(bytes);
+    let records = text.records()?;
+    let mut first = records.list.iter().take(RECORDS_TO_DETECT);
+    let reader = first
+        .find_map(|record| READERS.into_iter().find(|reader| (reader.detect)(record)))
+        .or_else(|| records.list.iter().any(VERCEL_AI.detect).then_some(VERCEL_AI))?;
+    Some(read_as(&reader, records, find))
+}
+
+fn read_as(
+    reader: &Reader,
+    Records { list: own, damaged_lines }: Records<'_>,
+    find: FindLog<'_>,
+) -> Result<Recording, ReadError> {
+    let damaged = |cause| ReadError::Damaged { format: reader.format, cause };
+    let inherited = match reader.format {
+        Format::Codex => codex::inherited(&own, find).map_err(damaged)?,
+        _ => String::new(),
+    };
+    let mut list = Records::split(&inherited).list;
+    list.extend(own);
     if list.iter().any(|record| too_deep(record.json().as_str()).is_some()) {
-        let cause = "it nests JSON more than 128 deep, which is a fixed limit".to_owned();
-        return Some(Err(ReadError::Damaged { format, cause }));
+        return Err(damaged("it nests JSON more than 128 deep, which is a fixed limit".to_owned()));
     }
-    let mut thread = Thread::new(format);
+    let mut thread = Thread::new(reader.format);
     if let Some(line) = damaged_lines.first() {
         thread.skip(format!("invalid JSON, first on line {line}"), damaged_lines.len());
     }
-    Some(match read(&list, &mut thread) {
-        Ok(()) => thread.finish().ok_or(ReadError::Empty(format)),
-        Err(cause) => Err(ReadError::Damaged { format, cause }),
-    })
+    (reader.read)(&list, &mut thread).map_err(damaged)?;
+    thread.finish()
 }

@@ -1,12 +1,13 @@
 //! opencode's exports: messages of `info` and `parts`, where one part holds a call and its result.
 
-use foldback_provider::wire::{Json, Object, image_at};
-use serde_json::{Value, json};
+use foldback_provider::wire::{Object, image_at};
+use serde_json::Value;
 
 use super::Thread;
+use super::call::LoggedCall;
 use super::records::time;
 use super::values::{list, parse, string, text, tokens, usage};
-use crate::schema::{AssistantPart, Content, Part, ToolCall};
+use crate::schema::{AssistantPart, Content, Part, ToolCall, Usage};
 
 /// Kinds of part that hold nothing that a model is sent.
 const BOOKKEEPING: [&str; 7] =
@@ -22,6 +23,7 @@ pub(super) fn read(records: &[Object<'_>], thread: &mut Thread) -> Result<(), St
     for record in records {
         let record = parse(record)?;
         let messages = list(record.get("messages").unwrap_or(&record));
+        thread.works_in(record["info"]["directory"].as_str().map(str::to_owned));
         // After an undo, the session keeps the undone messages until the next prompt.
         let first_undone = record["info"]["revert"]["messageID"].as_str();
         let is_first_undone = |it: &Value| first_undone.is_some_and(|id| it["info"]["id"] == id);
@@ -36,13 +38,17 @@ pub(super) fn read(records: &[Object<'_>], thread: &mut Thread) -> Result<(), St
                 "assistant" if info["summary"] == true => {
                     parts.retain(|part| part["type"] != "reasoning");
                     user(&parts, thread);
+                    thread.side_call(logged(info, &info["tokens"]));
                 }
-                "assistant" => reply(info, &parts, thread),
+                "assistant" => replies(info, &parts, thread),
                 role => thread.skip_unknown("message", role),
             }
         }
-        thread
-            .skip_side_calls(undone.iter().filter(|it| it["info"]["role"] == "assistant").count());
+        for info in undone.iter().map(|message| &message["info"]) {
+            if info["role"] == "assistant" {
+                thread.side_call(logged(info, &info["tokens"]));
+            }
+        }
     }
     Ok(())
 }
@@ -65,24 +71,50 @@ fn user(parts: &[&Value], thread: &mut Thread) {
     thread.messages.user(Content::from_iter(said));
 }
 
-fn reply(info: &Value, parts: &[&Value], thread: &mut Thread) {
-    let reply = thread.messages.begin_reply();
-    let counts = &info["tokens"];
+/// Some versions keep all the steps of a turn in one message. Each step's end then has its usage.
+fn replies(info: &Value, parts: &[&Value], thread: &mut Thread) {
+    let is_end = |part: &&Value| part["type"] == "step-finish";
+    let has_steps = parts.iter().filter(|part| is_end(part)).count() > 1;
+    if !has_steps {
+        return reply(logged(info, &info["tokens"]), parts, thread);
+    }
+    for step in parts.split_inclusive(is_end) {
+        let counts = step.last().map_or(&Value::Null, |end| &end["tokens"]);
+        reply(logged(info, counts), step, thread);
+    }
+}
+
+fn logged(info: &Value, counts: &Value) -> LoggedCall {
+    // A fork gives each message a new id, and keeps its time.
+    let key = text(&info["time"]["created"]);
+    let mut call = LoggedCall { is_key_enough: !key.is_empty(), key, ..LoggedCall::default() };
+    (call.recorded.model, call.recorded.time) = (text(&info["modelID"]), time(&call.key));
+    call.report(usage_of(counts));
+    call
+}
+
+/// Early versions count the reasoning in `output`, and later ones beside it. The total tells which.
+fn usage_of(counts: &Value) -> Usage {
     let (read, written) = (tokens(&counts["cache"]["read"]), tokens(&counts["cache"]["write"]));
     let input = tokens(&counts["input"]) + read + written;
-    let call = thread.call(reply);
-    (call.model, call.time) = (text(&info["modelID"]), time(&text(&info["time"]["created"])));
-    call.report(usage(input, read, written, tokens(&counts["output"])));
+    let (output, reasoning) = (tokens(&counts["output"]), tokens(&counts["reasoning"]));
+    let is_apart = reasoning > output || tokens(&counts["total"]) >= input + output + reasoning;
+    let mut usage = usage(input, read, written, if is_apart { output + reasoning } else { output });
+    usage.reasoning_tokens = reasoning;
+    usage
+}
 
+fn reply(call: LoggedCall, parts: &[&Value], thread: &mut Thread) {
+    // A request that failed or was interrupted leaves a message with nothing in it.
+    if !call.has_usage() && parts.iter().all(|part| BOOKKEEPING.contains(&string(&part["type"]))) {
+        return;
+    }
+    let reply = thread.messages.begin_reply();
+    *thread.call(reply) = call;
     for &part in parts {
         match string(&part["type"]) {
             "text" => thread.messages.push_part(reply, AssistantPart::Text(text(&part["text"]))),
-            "reasoning" => {
-                let thought = json!({ "role": "assistant", "reasoning_content": part["text"] });
-                if let Ok(thought) = Json::parse(&thought.to_string()) {
-                    thread.messages.extend_reply(reply, thought);
-                }
-            }
+            "reasoning" => thread.push_thought(reply, string(&part["text"])),
             "tool" => {
                 let (id, state) = (string(&part["callID"]), &part["state"]);
                 let call = ToolCall::new(id, string(&part["tool"]), text(&state["input"]));

@@ -3,10 +3,13 @@
 use std::borrow::Cow;
 
 use encoding_rs::UTF_8;
-use foldback_provider::wire::{Json, Object};
+use foldback_provider::wire::{Json, Object, unwrapped};
 use serde_json::value::RawValue;
 
 use crate::schema::Timestamp;
+
+/// How many places in one damaged line are tried as the start of a record.
+const MOST_TEARS: usize = 8;
 
 /// The values of JSON Lines, the elements of one array, or one object.
 pub(super) struct Records<'a> {
@@ -31,6 +34,7 @@ impl<'a> Records<'a> {
             for value in serde_json::Deserializer::from_str(line).into_iter::<&RawValue>() {
                 let Ok(record) = value.and_then(|value| Object::parse(value.get())) else {
                     records.damaged_lines.push(number);
+                    records.list.extend(record_after_tear(line, records.list.last()));
                     break;
                 };
                 records.list.push(record);
@@ -44,11 +48,42 @@ impl<'a> Records<'a> {
     }
 }
 
-/// The file's text, unless it is no text. A log that is still being written may end inside a character.
-pub(super) fn text_of(bytes: &[u8]) -> Option<Cow<'_, str>> {
-    let (text, _, is_malformed) = UTF_8.decode(bytes);
-    let is_cut = || str::from_utf8(bytes).is_err_and(|error| error.error_len().is_none());
-    (!is_malformed || is_cut()).then_some(text)
+/// A program that was killed in the middle of a line writes its next record on that same line. That
+/// record ends the line, and starts with the same key as the one `before`.
+fn record_after_tear<'a>(line: &'a str, before: Option<&Object<'_>>) -> Option<Object<'a>> {
+    let opening = format!("{{\"{}\"", before?.keys().next()?);
+    // After these, it is a value inside the torn record.
+    let is_nested = |start: usize| line[..start].trim_end().ends_with([':', '[', ',']);
+    let starts = line.match_indices(&opening).map(|(start, _)| start);
+    let mut starts = starts.filter(|&start| start > 0 && !is_nested(start)).take(MOST_TEARS);
+    starts.find_map(|start| Object::parse(&line[start..]).ok())
+}
+
+/// A file's text.
+pub(super) struct Text<'a> {
+    text: Cow<'a, str>,
+    /// The numbers of the lines that are not UTF-8.
+    malformed_lines: Vec<usize>,
+}
+
+impl<'a> Text<'a> {
+    pub(super) fn decode(bytes: &'a [u8]) -> Self {
+        let (text, _, is_malformed) = UTF_8.decode(bytes);
+        let mut malformed_lines = Vec::new();
+        if is_malformed {
+            let lines = (1..).zip(bytes.split(|&byte| byte == b'\n'));
+            let malformed = lines.filter(|(_, line)| str::from_utf8(line).is_err());
+            malformed_lines.extend(malformed.map(|(number, _)| number));
+        }
+        Self { text, malformed_lines }
+    }
+
+    /// Its records, unless it is no text. A line that was cut short may end inside a character.
+    pub(super) fn records(&self) -> Option<Records<'_>> {
+        let records = Records::split(unwrapped(&self.text));
+        let is_damaged = |line| records.damaged_lines.binary_search(line).is_ok();
+        self.malformed_lines.iter().all(is_damaged).then_some(records)
+    }
 }
 
 /// A time in RFC 3339, or a number since 1970. The number's size tells its unit, from seconds to

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use foldback_llm::PromptItem;
 use foldback_provider::wire::{Entry, Json, TranscriptBuilder};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::values::keep_odd_values;
-use crate::recording::{Logged, with_usage};
-use crate::schema::{Content, Timestamp, Usage};
-use crate::{Format, Recording};
+use super::call::LoggedCall;
+use super::look_alike;
+use crate::recording::with_usage;
+use crate::schema::Content;
+use crate::{Format, ReadError, Recording};
 
 /// More kinds than this are counted together, so that the notice stays short.
 const MAX_SKIPPED_KINDS: usize = 12;
@@ -25,27 +26,6 @@ pub(super) struct Thread {
     compactions: Vec<usize>,
 }
 
-#[derive(Default)]
-pub(super) struct LoggedCall {
-    pub(super) model: String,
-    pub(super) time: Option<Timestamp>,
-    usage: Option<Usage>,
-}
-
-impl LoggedCall {
-    /// Takes `usage` if it is a report: a call with no prompt reported nothing, and counts past
-    /// 32 bits are damage.
-    pub(super) fn report(&mut self, usage: Usage) {
-        if usage.input_tokens > 0 && u32::try_from(usage.total_tokens()).is_ok() {
-            self.usage = Some(usage);
-        }
-    }
-
-    pub(super) fn has_usage(&self) -> bool {
-        self.usage.is_some()
-    }
-}
-
 impl Thread {
     pub(super) fn new(format: Format) -> Self {
         Self {
@@ -57,11 +37,16 @@ impl Thread {
     }
 
     /// Adds a message in the style of OpenAI chat, and returns its position if it is a reply.
-    pub(super) fn push_value(&mut self, mut message: Value) -> Option<usize> {
-        if matches!(message["role"].as_str(), Some("user" | "system" | "developer")) {
-            keep_odd_values(&mut message["content"]);
-        }
+    pub(super) fn push_value(&mut self, message: Value) -> Option<usize> {
         self.messages.push(Json::parse(&message.to_string()).ok()?)
+    }
+
+    /// Adds reasoning that is only text to the reply at this position.
+    pub(super) fn push_thought(&mut self, reply: usize, thought: &str) {
+        let message = json!({ "role": "assistant", "reasoning_content": thought });
+        if let Ok(message) = Json::parse(&message.to_string()) {
+            self.messages.extend_reply(reply, message);
+        }
     }
 
     /// What the log says about the call whose reply is at this position.
@@ -73,11 +58,25 @@ impl Thread {
         self.compactions.push(self.messages.position());
     }
 
-    /// Takes back every message from `position` on, and returns how many calls were logged there.
-    pub(super) fn rewind(&mut self, position: usize) -> usize {
+    /// Takes back every message from `position` on. The calls there were still paid for.
+    pub(super) fn rewind(&mut self, position: usize) {
+        for (reply, call) in self.calls.split_off(&position) {
+            if call.has_usage() {
+                self.recording.side_calls.push(call.finish(self.messages.parts(reply)));
+            }
+        }
         self.messages.truncate(position);
         self.compactions.retain(|&next| next <= position);
-        self.calls.split_off(&position).len()
+    }
+
+    /// Adds a call that is not on the main thread. Its key alone tells it from others.
+    pub(super) fn side_call(&mut self, call: LoggedCall) {
+        self.recording.side_calls.push(call.finish(&[]));
+    }
+
+    /// Names the folder that the agent works in, unless it has one.
+    pub(super) fn works_in(&mut self, folder: Option<String>) {
+        self.recording.project = self.recording.project.take().or(folder);
     }
 
     /// Counts what is left out, for the notice.
@@ -96,15 +95,10 @@ impl Thread {
         self.skip(format!("{noun} of kind {:?}", format!("{kind:.40}")), 1);
     }
 
-    pub(super) fn skip_side_calls(&mut self, count: usize) {
-        self.skip("model call outside the main thread", count);
-    }
-
-    /// Returns `None` if the log held no message.
-    ///
     /// User messages in a row become one. Agents put context of their own before what the user
     /// typed, and a budget would otherwise keep that in view as the first message, and not the task.
-    pub(super) fn finish(mut self) -> Option<Recording> {
+    pub(super) fn finish(mut self) -> Result<Recording, ReadError> {
+        self.skip("model call outside the main thread", self.recording.side_calls.len());
         for skipped in self.messages.take_skipped() {
             self.skip(skipped.kind(), 1);
         }
@@ -130,12 +124,14 @@ impl Thread {
                     }
                 }
                 Entry::Step(mut reply, results) => {
-                    let LoggedCall { model, time, usage } =
-                        self.calls.remove(&position).unwrap_or_default();
-                    if let Some(usage) = usage {
-                        reply = with_usage(reply, &model, usage);
+                    let call = self.calls.remove(&position).unwrap_or_default();
+                    let mut call = call.finish(reply.parts());
+                    call.after_compaction = after_compaction;
+                    if let Some(usage) = call.usage {
+                        reply = with_usage(reply, &call.model, usage);
                     }
-                    recording.push_reply(reply.into(), Logged { usage, time, after_compaction });
+                    recording.caches_for_an_hour |= call.hour_cache_write_tokens > 0;
+                    recording.push_reply(reply.into(), call);
                     recording
                         .items
                         .extend(results.into_iter().map(Arc::new).map(PromptItem::Result));
@@ -143,6 +139,10 @@ impl Thread {
                 }
             }
         }
-        (!recording.items.is_empty()).then_some(recording)
+        if recording.items.is_empty() {
+            return Err(ReadError::Empty(recording.format));
+        }
+        look_alike::check(&recording)?;
+        Ok(recording)
     }
 }

@@ -1,10 +1,31 @@
 //! For the formats that spell messages in a way of their own. They are parsed whole, and each
 //! message is rewritten in the style of OpenAI chat.
 
-use foldback_provider::wire::Object;
-use serde_json::Value;
+use foldback_provider::wire::{Json, Object};
+use serde_json::{Value, json};
 
 use crate::schema::Usage;
+
+/// The keys under which a state or a checkpoint holds its messages, at any depth.
+const HOLDERS: [&str; 3] = ["messages", "values", "channel_values"];
+
+/// The messages that a record holds, or else the record itself.
+pub(super) fn messages_in<'a>(record: &Object<'a>) -> Vec<Object<'a>> {
+    let inside = |holder: &Json<'a>| holder.object()?.first(&HOLDERS);
+    let innermost = std::iter::successors(record.first(&HOLDERS), inside).take(3).last();
+    match innermost.and_then(Json::array) {
+        Some(messages) => messages.iter().map(|json| json.object().unwrap_or_default()).collect(),
+        None => vec![record.clone()],
+    }
+}
+
+/// The messages of a file, which are its records or are held by one of them.
+pub(super) fn of_one_conversation<'a>(records: &[Object<'a>]) -> Result<Vec<Object<'a>>, String> {
+    if records.iter().filter(|record| record.first(&HOLDERS).is_some()).count() > 1 {
+        return Err("it holds several states; put each in a file of its own".to_owned());
+    }
+    Ok(records.iter().flat_map(messages_in).collect())
+}
 
 /// Fails only if it holds a number that is out of range.
 pub(super) fn parse(record: &Object<'_>) -> Result<Value, String> {
@@ -53,17 +74,15 @@ pub(super) fn usage(input: u64, read: u64, written: u64, output: u64) -> Usage {
     usage
 }
 
-/// Frameworks let a program give any value as a user's content. Each that is no text, file or result
-/// becomes its JSON, so that it is not lost.
-pub(super) fn keep_odd_values(content: &mut Value) {
-    const KINDS: [&str; 7] = ["text", "image", "document", "file", "audio", "video", "tool_result"];
-    let is_part = |part: &Value| {
-        part.is_string() || KINDS.iter().any(|kind| string(&part["type"]).contains(kind))
+/// A picture or a file as a part of a message. `data` is Base64 or an address.
+pub(super) fn file_part(media_type: &str, data: &str, name: &Value) -> Value {
+    let url = match data {
+        "" => None,
+        address if address.contains(':') => Some(address.to_owned()),
+        base64 => Some(format!("data:{media_type};base64,{base64}")),
     };
-    if !list(content).is_empty() && !list(content).iter().any(is_part) {
-        *content = text(content).into();
+    if media_type.starts_with("image") {
+        return json!({ "type": "image_url", "image_url": url });
     }
-    for part in content.as_array_mut().into_iter().flatten().filter(|part| !is_part(part)) {
-        *part = text(part).into();
-    }
+    json!({ "type": "file", "filename": name, "file_data": url })
 }

@@ -22,6 +22,10 @@ pub enum Format {
     Langchain,
     /// A trajectory of mini-swe-agent.
     MiniSweAgent,
+    /// pydantic-ai's messages.
+    PydanticAi,
+    /// The Vercel AI SDK's messages, for a model or for a user interface.
+    VercelAi,
 }
 
 impl Format {
@@ -43,6 +47,8 @@ impl fmt::Display for Format {
             Self::Otel => "OpenTelemetry",
             Self::Langchain => "LangChain",
             Self::MiniSweAgent => "mini-swe-agent",
+            Self::PydanticAi => "pydantic-ai",
+            Self::VercelAi => "Vercel AI SDK",
         })
     }
 }

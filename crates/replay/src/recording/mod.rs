@@ -1,9 +1,11 @@
 //! A recorded conversation, whatever file it came from.
 
+mod call;
 mod format;
 mod reply;
 
 use std::collections::BTreeMap;
+use std::io;
 use std::sync::Arc;
 
 use foldback_llm::{History, O200k, Policy, Prompt, PromptItem};
@@ -11,8 +13,10 @@ use foldback_provider::Transcript;
 
 use crate::schema::{AssistantMessage, Conversation, Timestamp, ToolSpec, TraceError, Usage};
 use crate::{ReadError, logs};
+pub use call::RecordedCall;
+pub(crate) use call::RecordedCall as Logged;
 pub use format::Format;
-pub(crate) use reply::{Logged, with_usage};
+pub(crate) use reply::with_usage;
 
 /// The main thread of an agent's log, or a transcript, with whatever usage and times it recorded.
 ///
@@ -26,7 +30,9 @@ pub struct Recording {
     /// User messages, and replies with their results.
     pub(crate) items: Vec<PromptItem>,
     /// One for each reply.
-    pub(crate) logged: Vec<Logged>,
+    pub(crate) logged: Vec<RecordedCall>,
+    pub(crate) side_calls: Vec<RecordedCall>,
+    pub(crate) project: Option<String>,
     pub(crate) compactions: usize,
     /// Whether the agent paid for Anthropic's one-hour cache.
     pub(crate) caches_for_an_hour: bool,
@@ -38,9 +44,24 @@ impl Recording {
     ///
     /// # Errors
     ///
-    /// If the file is of no known format, is damaged, or holds no messages.
+    /// If the file is of no known format, is damaged, holds no messages, or needs
+    /// [another log](Self::with_ancestors).
     pub fn from_slice(bytes: &[u8]) -> Result<Self, ReadError> {
-        logs::read(bytes).unwrap_or_else(|| Ok(Self::from(&Transcript::from_slice(bytes)?)))
+        Self::with_ancestors(bytes, |_| Err(io::Error::other("that log was not given")))
+    }
+
+    /// Reads a file that may continue another. The log of a forked Codex session names its parent's
+    /// thread in place of the history that it inherits, and `find` gives the log of that thread.
+    ///
+    /// # Errors
+    ///
+    /// If `find` fails, and as [`from_slice`](Self::from_slice).
+    pub fn with_ancestors(
+        bytes: &[u8],
+        mut find: impl FnMut(&str) -> io::Result<Vec<u8>>,
+    ) -> Result<Self, ReadError> {
+        let log = logs::read(bytes, &mut find);
+        log.unwrap_or_else(|| Ok(Self::from(&Transcript::from_slice(bytes)?)))
     }
 
     /// The kind of file that it was read from.
@@ -67,9 +88,25 @@ impl Recording {
         })
     }
 
-    /// The sum of the usage that the log recorded, if it recorded any.
+    /// What the log says about the call of each of the [`replies`](Self::replies).
+    pub fn calls(&self) -> &[RecordedCall] {
+        &self.logged
+    }
+
+    /// The calls that were made outside the main thread: by a sub-agent or an advisor, on a branch
+    /// that was abandoned, or to write a summary.
+    pub fn side_calls(&self) -> &[RecordedCall] {
+        &self.side_calls
+    }
+
+    /// The folder that the agent started in, if the log names it.
+    pub fn project(&self) -> Option<&str> {
+        self.project.as_deref()
+    }
+
+    /// The sum of the usage of the main thread, if the log recorded any.
     pub fn usage(&self) -> Option<Usage> {
-        self.logged.iter().filter_map(|logged| logged.usage).reduce(|sum, usage| sum + usage)
+        self.logged.iter().flat_map(RecordedCall::billed).reduce(|sum, usage| sum + usage)
     }
 
     /// How many times the agent replaced its history with a summary.
@@ -135,7 +172,7 @@ impl Recording {
 
     /// A chain ends at an answer, so a reply that follows one, or that opens the recording, gets a
     /// turn of its own. That turn's input is empty, and no prompt shows it.
-    pub(crate) fn push_reply(&mut self, reply: Arc<AssistantMessage>, logged: Logged) {
+    pub(crate) fn push_reply(&mut self, reply: Arc<AssistantMessage>, logged: RecordedCall) {
         let is_answer =
             |item: &PromptItem| matches!(item, PromptItem::Assistant(last) if last.is_answer());
         if self.items.last().is_none_or(is_answer) {
@@ -153,7 +190,7 @@ impl From<&Transcript> for Recording {
         for item in transcript.items() {
             match item {
                 PromptItem::Assistant(reply) => {
-                    recording.push_reply(Arc::clone(reply), Logged::default());
+                    recording.push_reply(Arc::clone(reply), RecordedCall::default());
                 }
                 _ => recording.items.push(item.clone()),
             }

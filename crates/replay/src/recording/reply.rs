@@ -1,17 +1,6 @@
 use foldback_provider::Protocol;
 
-use crate::schema::{
-    AssistantMessage, AssistantPart, FinishReason, ModelCall, Opaque, Timestamp, Usage,
-};
-
-/// What a log says about one model call, besides the reply.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Logged {
-    pub(crate) usage: Option<Usage>,
-    pub(crate) time: Option<Timestamp>,
-    /// Whether the agent replaced its history with a summary just before this call.
-    pub(crate) after_compaction: bool,
-}
+use crate::schema::{AssistantMessage, AssistantPart, FinishReason, ModelCall, Opaque, Usage};
 
 /// A reply as a replay sends and counts it.
 ///

@@ -175,6 +175,7 @@ fn a_picture_and_a_pdf_are_kept() {
     let blocks = json!([
         { "type": "image", "source": source("image/png") },
         { "type": "document", "source": source("application/pdf") },
+        { "type": "document", "source": source("application/zip") },
         { "type": "document", "source": { "type": "file", "file_id": "elsewhere" } },
     ]);
     let recording = read(user("1", "", blocks));
@@ -182,5 +183,5 @@ fn a_picture_and_a_pdf_are_kept() {
     let image = Image::Base64 { media_type: "image/png".into(), data: "JVBERi0=".into() };
     let expected = Content::from(image).with(Document::pdf("document", b"%PDF-"));
     assert_eq!(**conversation.current().unwrap().content(), expected);
-    assert_eq!(skipped(&recording), [(r#"part of kind "document""#, 1)]);
+    assert_eq!(skipped(&recording), [(r#"part of kind "document""#, 2)]);
 }

@@ -54,5 +54,5 @@ fn a_summary_is_no_model_call_and_undone_messages_are_left_out() {
         read(json!({ "info": { "revert": { "messageID": "5" } }, "messages": messages }));
     assert_eq!(outline(&recording), ["user: One.", "model: First.", "user: A summary."]);
     assert_eq!(recording.compactions(), 1);
-    assert_eq!(skipped(&recording), [("model call outside the main thread", 1)]);
+    assert_eq!(skipped(&recording), [("model call outside the main thread", 2)]);
 }

@@ -14,6 +14,7 @@ use foldback_provider::wire::Object;
 use serde_json::Value;
 
 use super::Thread;
+use super::call::LoggedCall;
 use super::values::{first, list, parse, string, text, tokens, usage};
 use crate::schema::Usage;
 use spans::{Span, Spans};
@@ -34,15 +35,18 @@ pub(super) fn read(records: &[Object<'_>], thread: &mut Thread) -> Result<(), St
         spans::collect(&parse(record)?, &mut spans);
     }
     let spans = Spans::new(spans);
-    let mut calls = model_calls(&spans)?;
-    let every_call = calls.len();
+    let calls = model_calls(&spans)?;
     // A call that is made inside a tool belongs to a sub-agent.
     let is_tool = |index: usize| spans.list[index].operation() == "execute_tool";
-    if !calls.iter().all(|call| spans.ancestors(call.index).any(is_tool)) {
-        calls.retain(|call| !spans.ancestors(call.index).any(is_tool));
-    }
+    let is_in_tool = |call: &ModelSpan<'_>| spans.ancestors(call.index).any(is_tool);
+    let has_main = !calls.iter().all(is_in_tool);
+    let (in_tools, calls): (Vec<_>, Vec<_>) =
+        calls.into_iter().partition(|call| has_main && is_in_tool(call));
     let main = main_thread(&calls);
-    thread.skip_side_calls(every_call - main.len());
+    let on_thread: HashSet<_> = main.iter().map(|call| call.index).collect();
+    for call in in_tools.iter().chain(&calls).filter(|call| !on_thread.contains(&call.index)) {
+        thread.side_call(logged(call.span));
+    }
 
     let mut previous: Option<&ModelSpan<'_>> = None;
     for &call in &main {
@@ -158,11 +162,18 @@ fn add(call: &ModelSpan<'_>, previous: Option<&ModelSpan<'_>>, thread: &mut Thre
         thread.push_value(in_role(message, message["role"].as_str().unwrap_or("user")));
     }
     if let Some(reply) = thread.push_value(in_role(&call.reply, "assistant")) {
-        let logged = thread.call(reply);
-        logged.model = text(first(attributes, &["gen_ai.response.model", "gen_ai.request.model"]));
-        logged.time = call.span.start;
-        logged.report(usage_of(attributes));
+        *thread.call(reply) = logged(call.span);
     }
+}
+
+fn logged(span: &Span) -> LoggedCall {
+    let (attributes, mut call) = (&span.attributes, LoggedCall::default());
+    call.key = format!("{} {:?}", attributes["gen_ai.response.id"], span.start);
+    call.recorded.model =
+        text(first(attributes, &["gen_ai.response.model", "gen_ai.request.model"]));
+    call.recorded.time = span.start;
+    call.report(usage_of(attributes));
+    call
 }
 
 fn in_role(message: &Value, role: &str) -> Value {

@@ -3,15 +3,17 @@
 //! The main thread is the last message and its ancestors. One reply spans several records, which
 //! share a `message.id` and each repeat its usage.
 
-use std::collections::{HashMap, HashSet};
+mod usage;
 
-use foldback_provider::wire::{Json, Object, read_usage};
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use foldback_provider::wire::{Json, Object};
 
 use super::Thread;
-use super::records::time_in;
+use super::call::LoggedCall;
 
 /// Kinds of record that hold nothing that a model is sent.
-const BOOKKEEPING: [&str; 9] = [
+const BOOKKEEPING: [&str; 15] = [
     "summary",
     "system",
     "progress",
@@ -21,6 +23,12 @@ const BOOKKEEPING: [&str; 9] = [
     "ai-title",
     "last-prompt",
     "result",
+    "agent-name",
+    "mode",
+    "permission-mode",
+    "pr-link",
+    "tag",
+    "worktree-state",
 ];
 
 pub(super) fn detect(record: &Object<'_>) -> bool {
@@ -29,6 +37,7 @@ pub(super) fn detect(record: &Object<'_>) -> bool {
 }
 
 pub(super) fn read(records: &[Object<'_>], thread: &mut Thread) -> Result<(), String> {
+    records.iter().filter(|record| is_message(record)).try_for_each(check_protocol)?;
     let mut seen = HashSet::new();
     let is_new = |record: &&Object<'_>| record.text("uuid").is_none_or(|uuid| seen.insert(uuid));
     let all: Vec<_> = records.iter().filter(is_new).collect();
@@ -39,9 +48,10 @@ pub(super) fn read(records: &[Object<'_>], thread: &mut Thread) -> Result<(), St
     let kept = own.iter().zip(&on_thread).filter(|&(_, &on_thread)| on_thread);
     let reply_ids: HashSet<_> = kept.filter_map(|(record, _)| reply_id(record)).collect();
 
+    thread.works_in(own.iter().find_map(|record| record.text("cwd")));
+
     let mut replies = HashMap::new();
     for (record, on_thread) in own.into_iter().zip(on_thread) {
-        let message = record.child("message");
         match record.tag().as_str() {
             // Parallel calls branch the tree, so a reply's parts and results can lie off the thread.
             "assistant" => {
@@ -49,24 +59,27 @@ pub(super) fn read(records: &[Object<'_>], thread: &mut Thread) -> Result<(), St
                     continue;
                 };
                 let reply = *replies.entry(id).or_insert_with(|| thread.messages.begin_reply());
-                if let Ok(blocks) = Json::parse(&content_of("assistant", &message)) {
+                let message = record.child("message");
+                if let Ok(blocks) = Json::parse(&bare("assistant", &message, "content")) {
                     thread.messages.extend_reply(reply, blocks);
                 }
-                let (call, usage) = (thread.call(reply), message.child("usage"));
-                call.model = message.text("model").unwrap_or_default();
-                call.time = call.time.or_else(|| time_in(record, &["timestamp"]));
-                call.report(read_usage(&usage));
-                let for_an_hour = usage.child("cache_creation").count("ephemeral_1h_input_tokens");
-                thread.recording.caches_for_an_hour |= for_an_hour.is_some_and(|tokens| tokens > 0);
+                usage::update(thread.call(reply), record, &message);
             }
             "user" => {
+                let message = record.child("message");
                 let answers = |block: Object<'_>| {
                     block.id("tool_use_id").is_some_and(|id| thread.messages.awaits(&id))
                 };
                 if (on_thread || message.children("content").any(answers))
-                    && let Ok(blocks) = Json::parse(&content_of("user", &message))
+                    && let Ok(blocks) = Json::parse(&bare("user", &message, "content"))
                 {
                     thread.messages.push(blocks);
+                }
+            }
+            "attachment" if is_queued(record) => {
+                let said = bare("user", &record.child("attachment"), "prompt");
+                if on_thread && let Ok(said) = Json::parse(&said) {
+                    thread.messages.push(said);
                 }
             }
             "system" if on_thread && record.is("subtype", "compact_boundary") => {
@@ -76,15 +89,41 @@ pub(super) fn read(records: &[Object<'_>], thread: &mut Thread) -> Result<(), St
             kind => thread.skip_unknown("record", kind),
         }
     }
-    let every_reply: HashSet<_> = all.into_iter().filter_map(reply_id).collect();
-    thread.skip_side_calls(every_reply.len() - replies.len());
+    add_side_calls(&all, &reply_ids, thread);
     Ok(())
 }
 
-/// A message with only its content. Without its `stop_reason`, which is often `null` here, the rest of
-/// a reply would pass for an item of Responses.
-fn content_of(role: &str, message: &Object<'_>) -> String {
-    let content = message.get("content").map_or("[]", Json::as_str);
+/// Other agents have copied these records, and put messages of another protocol in them.
+fn check_protocol(record: &Object<'_>) -> Result<(), String> {
+    let message = record.child("message");
+    let is_own = |key: &&str| message.children(key).next().is_some();
+    match ["parts", "tool_calls", "toolCalls"].into_iter().find(is_own) {
+        Some(key) => Err(format!(
+            "a message has {key:?}, so it seems to be another program's log that only looks like one"
+        )),
+        None => Ok(()),
+    }
+}
+
+/// Adds the replies that are not on the main thread, and what any reply asked of another model.
+fn add_side_calls(records: &[&Object<'_>], on_thread: &HashSet<String>, thread: &mut Thread) {
+    let (mut calls, mut last_records) = (BTreeMap::<_, LoggedCall>::new(), BTreeMap::new());
+    for &record in records {
+        let Some(id) = reply_id(record) else { continue };
+        if !on_thread.contains(&id) {
+            usage::update(calls.entry(id.clone()).or_default(), record, &record.child("message"));
+        }
+        last_records.insert(id, record);
+    }
+    for call in calls.into_values().chain(last_records.into_values().flat_map(usage::beside)) {
+        thread.side_call(call);
+    }
+}
+
+/// A message with only the content that `holder` has under `key`. Without its `stop_reason`, which is
+/// often `null` here, the rest of a reply would pass for an item of Responses.
+fn bare(role: &str, holder: &Object<'_>, key: &str) -> String {
+    let content = holder.get(key).map_or("[]", Json::as_str);
     format!(r#"{{"role":"{role}","content":{content}}}"#)
 }
 
@@ -115,7 +154,12 @@ fn ancestors_of_last(records: &[&Object<'_>]) -> Vec<bool> {
 }
 
 fn is_message(record: &Object<'_>) -> bool {
-    record.is("type", "user") || record.is("type", "assistant")
+    record.is("type", "user") || record.is("type", "assistant") || is_queued(record)
+}
+
+/// Whether it is a message that came in while a turn ran, and was given to the model at its next step.
+fn is_queued(record: &Object<'_>) -> bool {
+    record.is("type", "attachment") && record.child("attachment").is("type", "queued_command")
 }
 
 /// Whether it belongs to a sub-agent.
@@ -123,9 +167,15 @@ fn is_side(record: &Object<'_>) -> bool {
     record.is_true("isSidechain") || record.has("parent_tool_use_id")
 }
 
+/// The id of the reply that a record is part of. Claude Code logs its own errors and notices as
+/// replies too, and those have none.
 fn reply_id(record: &Object<'_>) -> Option<String> {
     if !record.is("type", "assistant") {
         return None;
     }
-    record.child("message").text("id").or_else(|| record.text("uuid"))
+    let message = record.child("message");
+    if message.is("model", "<synthetic>") || record.is_true("isApiErrorMessage") {
+        return None;
+    }
+    message.text("id").or_else(|| record.text("uuid"))
 }

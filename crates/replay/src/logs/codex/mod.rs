@@ -1,6 +1,9 @@
 //! Codex's sessions: JSON Lines of Responses items, mixed with events for display.
 //!
-//! A reply has no id. Its items are those up to the `token_count` event that reports its usage.
+//! A reply has no id. Its items are those up to the report of its usage, which is a `token_count`
+//! event, a `token_usage_record`, or both.
+
+mod ancestors;
 
 use std::collections::HashSet;
 
@@ -9,7 +12,8 @@ use serde_json::Value;
 
 use super::Thread;
 use super::records::time_in;
-use crate::schema::{AssistantPart, Timestamp};
+use crate::schema::{AssistantPart, Part, Timestamp, Usage};
+pub(super) use ancestors::inherited;
 
 /// How the messages begin that Codex itself writes in the user's role. They start no turn.
 const CONTEXT_OPENINGS: [&str; 6] = [
@@ -28,13 +32,20 @@ pub(super) fn detect(record: &Object<'_>) -> bool {
 }
 
 pub(super) fn read(records: &[Object<'_>], thread: &mut Thread) -> Result<(), String> {
-    let has_usage = |record: &Object<'_>| record.json().as_str().contains("\"total_token_usage\"");
+    let has_usage = |record: &Object<'_>| {
+        record.is("type", "token_usage_record")
+            || record.json().as_str().contains("\"total_token_usage\"")
+    };
     let mut session = Session {
         thread,
         reports_usage: records.iter().any(has_usage),
-        began: false,
+        instructions: String::new(),
+        lineage: String::new(),
+        last_typed: String::new(),
         model: String::new(),
         total: Value::Null,
+        responses: HashSet::new(),
+        unpaired: None,
         open: None,
         turn_starts: Vec::new(),
     };
@@ -53,15 +64,29 @@ struct Session<'t> {
     thread: &'t mut Thread,
     /// If not, a tool's result is what ends a reply.
     reports_usage: bool,
-    /// Whether a `session_meta` has come. A resumed session repeats it.
-    began: bool,
+    /// The system prompt. A resumed or forked session repeats it.
+    instructions: String,
+    /// The thread, or the one that it was forked from.
+    lineage: String,
+    /// The start of the latest message that the user typed.
+    last_typed: String,
     model: String,
     /// The latest cumulative usage. An event that repeats it reports no new call.
     total: Value,
+    /// The ids of the responses whose usage has come as a record.
+    responses: HashSet<String>,
+    /// The latest report, until the other kind of report has repeated it.
+    unpaired: Option<(Report, Usage)>,
     /// The position of the reply that the next item joins.
     open: Option<usize>,
     /// The thread's position before each message that the user typed.
     turn_starts: Vec<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Report {
+    Event,
+    Record,
 }
 
 impl Session<'_> {
@@ -70,13 +95,17 @@ impl Session<'_> {
         match record.tag().as_str() {
             "response_item" => self.item(&payload, time),
             "event_msg" => self.event(&payload, time),
-            "session_meta" if std::mem::replace(&mut self.began, true) => {}
-            "session_meta" => {
-                let nested = || payload.child("base_instructions").text("text");
-                let instructions = payload.text("base_instructions").or_else(nested);
-                self.thread.messages.system(instructions.unwrap_or_default().into());
+            "session_meta" => self.meta(&payload),
+            "turn_context" => {
+                self.model = payload.text("model").unwrap_or_default();
+                self.thread.works_in(payload.text("cwd"));
             }
-            "turn_context" => self.model = payload.text("model").unwrap_or_default(),
+            "token_usage_record" => {
+                if payload.text("response_id").is_none_or(|id| self.responses.insert(id)) {
+                    self.report(Report::Record, &payload.child("usage"), time);
+                }
+            }
+            "world_state" | "inter_agent_communication_metadata" => {}
             "compacted" => {
                 // Usage with no items after it is that of the call that wrote the summary.
                 if let Some(reply) =
@@ -95,29 +124,56 @@ impl Session<'_> {
         }
     }
 
+    fn meta(&mut self, meta: &Object<'_>) {
+        self.lineage = meta.text("forked_from_id").or_else(|| meta.text("id")).unwrap_or_default();
+        self.thread.works_in(meta.text("cwd"));
+        if self.instructions.is_empty() {
+            let nested = || meta.child("base_instructions").text("text");
+            let instructions = meta.text("base_instructions").or_else(nested).unwrap_or_default();
+            if self.thread.messages.position() == 0 {
+                self.thread.messages.system(instructions.as_str().into());
+            }
+            self.instructions = instructions;
+        }
+    }
+
+    fn input(&mut self, message: &Object<'_>) {
+        self.end_reply();
+        if message.is("role", "developer") || message.is("role", "system") {
+            // Some versions log the system prompt again as a message.
+            let instructions = self.instructions.trim();
+            let is_new =
+                |part: &&Part| !matches!(part, Part::Text(text) if text.trim() == instructions);
+            let content = self.thread.messages.content(message.get("content"));
+            return self
+                .thread
+                .messages
+                .system(content.parts().iter().filter(is_new).cloned().collect());
+        }
+        let opening = message.children("content").next().and_then(|part| part.text("text"));
+        let opening = opening.unwrap_or_default();
+        let is_context = CONTEXT_OPENINGS.iter().any(|known| opening.starts_with(known));
+        if message.is("role", "user") && !is_context {
+            self.turn_starts.push(self.thread.messages.position());
+            self.last_typed = format!("{opening:.200}");
+        }
+        self.thread.messages.push(message.json());
+    }
+
     fn item(&mut self, item: &Object<'_>, time: Option<Timestamp>) {
         match item.tag().as_str() {
-            "message" if !item.is("role", "assistant") => {
-                self.end_reply();
-                let opening = item.children("content").next().and_then(|part| part.text("text"));
-                let opening = opening.unwrap_or_default();
-                let is_context = CONTEXT_OPENINGS.iter().any(|known| opening.starts_with(known));
-                if item.is("role", "user") && !is_context {
-                    self.turn_starts.push(self.thread.messages.position());
-                }
-                self.thread.messages.push(item.json());
-            }
-            "message" | "reasoning" | "function_call" | "custom_tool_call" | "local_shell_call"
-            | "web_search_call" => {
+            "message" if !item.is("role", "assistant") => self.input(item),
+            kind if matches!(kind, "message" | "reasoning") || kind.ends_with("_call") => {
                 let reply = self.open_reply(time);
                 self.thread.messages.extend_reply(reply, item.json());
             }
             // Some versions wrap the output in an object, which says whether the call succeeded.
-            "function_call_output" | "custom_tool_call_output" => {
+            kind if kind.ends_with("_output") => {
                 let (wrapper, call_id) =
                     (item.child("output"), item.id("call_id").unwrap_or_default());
-                let content =
-                    TranscriptBuilder::output(wrapper.get("content").or(item.get("output")));
+                let content = TranscriptBuilder::output(
+                    wrapper.get("content").or(item.first(&["output", "tools"])),
+                );
                 let is_error = wrapper.get("success").map(Json::as_str) == Some("false");
                 self.thread.messages.result(&call_id, content, is_error);
                 if !self.reports_usage {
@@ -137,22 +193,35 @@ impl Session<'_> {
                 let turns = event.count("num_turns").unwrap_or_default() as usize;
                 let kept = self.turn_starts.len().saturating_sub(turns);
                 if let Some(&position) = self.turn_starts.split_off(kept).first() {
-                    let abandoned = self.thread.rewind(position);
-                    self.thread.skip_side_calls(abandoned);
+                    self.thread.rewind(position);
                 }
             }
             _ => {}
         }
     }
 
-    /// Some versions write a reply's usage before its items. It then opens the reply.
     fn token_count(&mut self, info: &Object<'_>, time: Option<Timestamp>) {
         let Some(total) = info.get("total_token_usage").map(Json::value) else { return };
-        let is_repeated = std::mem::replace(&mut self.total, total) == self.total;
-        let usage = read_usage(&info.child("last_token_usage"));
-        if is_repeated || usage.input_tokens == 0 {
+        if std::mem::replace(&mut self.total, total) != self.total {
+            self.report(Report::Event, &info.child("last_token_usage"), time);
+        }
+    }
+
+    /// Some versions write a reply's usage before its items. It then opens the reply.
+    fn report(&mut self, kind: Report, counts: &Object<'_>, time: Option<Timestamp>) {
+        let mut usage = read_usage(counts);
+        if usage.input_tokens == 0 {
             return;
         }
+        usage.cache_write_tokens = counts.count("cache_write_input_tokens").unwrap_or_default();
+        usage.reasoning_tokens = counts.count("reasoning_output_tokens").unwrap_or_default();
+        if let Some((earlier_kind, earlier)) = self.unpaired.take()
+            && earlier_kind != kind
+            && earlier.input_tokens == usage.input_tokens
+        {
+            return;
+        }
+        self.unpaired = Some((kind, usage));
         let reply = match self.open.take() {
             Some(reply) if !self.thread.call(reply).has_usage() => reply,
             _ => self.open_reply(time),
@@ -163,8 +232,9 @@ impl Session<'_> {
     fn open_reply(&mut self, time: Option<Timestamp>) -> usize {
         let reply = *self.open.get_or_insert_with(|| self.thread.messages.begin_reply());
         let call = self.thread.call(reply);
-        call.model.clone_from(&self.model);
-        call.time = call.time.or(time);
+        call.recorded.model.clone_from(&self.model);
+        call.recorded.time = call.recorded.time.or(time);
+        call.setting = format!("{} {}", self.lineage, self.last_typed);
         reply
     }
 

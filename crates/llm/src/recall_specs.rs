@@ -11,10 +11,13 @@ pub(crate) static FOR_A_BUDGET: LazyLock<[Arc<ToolSpec>; 3]> =
     LazyLock::new(|| [search_trace_spec(), read_trace_spec(), keep_notes_spec()].map(Arc::new));
 
 fn search_trace_spec() -> ToolSpec {
-    let properties = json!({ "query": { "type": "string" }, "msg_id": { "type": "integer" } });
+    let properties = json!({
+        "query": { "type": "string" }, "msg_id": { "type": "integer" },
+        "regex": { "type": "boolean" }, "skip": { "type": "integer" },
+    });
     ToolSpec::new(
         ToolSpec::SEARCH_TRACE,
-        "Search this chat's folded or clipped history by keywords.",
+        "Search this chat's folded or clipped history by keywords. regex counts and lists all matching lines.",
         object(&properties, &["query"]),
     )
 }

@@ -1,5 +1,7 @@
 //! Words, names and short quotes of plain text.
 
+use std::sync::LazyLock;
+
 use regex::Regex;
 use serde_json::Value;
 
@@ -9,7 +11,7 @@ const BYTES_READ: usize = 6_000;
 /// A lazily compiled regex that matches any of these literal patterns.
 macro_rules! pattern {
     ($($alternative:literal),+ $(,)?) => {
-        LazyLock::new(|| text::compile(&[$(concat!("(?:", $alternative, ")")),+].join("|")))
+        LazyLock::new(|| $crate::text::compile(&[$(concat!("(?:", $alternative, ")")),+].join("|")))
     };
 }
 pub(crate) use pattern;
@@ -78,6 +80,23 @@ pub(crate) fn both_ends(text: &str, characters: usize) -> String {
 pub(crate) fn words(text: &str) -> impl Iterator<Item = &str> {
     let runs = text.split(|character: char| !character.is_alphanumeric() && character != '_');
     runs.flat_map(|run| run.split_inclusive(is_unspaced))
+}
+
+/// The words of a name such as `get_order`, `docs.createPage` or `Edit`, in lower case.
+pub(crate) fn words_of_name(name: &str) -> Vec<String> {
+    let same_word = |one: &u8, next: &u8| one.is_ascii_uppercase() || !next.is_ascii_uppercase();
+    let runs = name.as_bytes().split(|byte| !byte.is_ascii_alphanumeric());
+    let words = runs.flat_map(|run| run.chunk_by(same_word));
+    words.map(|word| String::from_utf8_lossy(word).to_lowercase()).collect()
+}
+
+/// Whether `text` has the English or Chinese words with which people give a standing rule.
+pub(crate) fn states_a_rule(text: &str) -> bool {
+    static RULE: LazyLock<Regex> = pattern!(
+        r"(?i-u)\b(always|never|must|do not|don't|avoid|only|from now on|whatever|whenever|remember|make sure|rule)\b",
+        r"不要|不得|不能|禁止|必须|务必|始终|一律|永远|以后|记住|规则",
+    );
+    RULE.is_match(head(text))
 }
 
 /// Whether `character` is Chinese or Japanese, which are written without spaces.

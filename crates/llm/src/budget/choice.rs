@@ -6,6 +6,7 @@ use foldback_schema::{NoteKind, Place, RecordId};
 
 use super::clip::is_huge;
 use super::fitter::{Clips, Fitter};
+use super::instructions;
 use super::model_notes::only_keeps_notes;
 use super::state::State;
 use crate::proportions::Allowance;
@@ -100,7 +101,12 @@ impl<'a> Candidates<'a> {
     ) -> Choice<'_, 'a> {
         let first_recent = self.first_recent(fitter, allowance.recent, clips);
         let mut keep = self.essential.clone();
-        for index in self.instructions(fitter, first_recent, allowance.instructions, clips) {
+        let tokens = allowance.instructions;
+        let weigh = |unit: &Unit<'_>| {
+            Some(weigh_within(fitter, unit, tokens.checked_sub(MARKER)?, clips)? + MARKER)
+        };
+        for index in instructions::choose(&self.units, &self.essential, first_recent, tokens, weigh)
+        {
             keep[index] = true;
         }
         self.choice(first_recent, &keep)
@@ -122,41 +128,6 @@ impl<'a> Candidates<'a> {
             }
         }
         first
-    }
-
-    /// The indices of the user messages and steering before `end` that are kept, newest first.
-    ///
-    /// All are kept if they fit in `tokens`. Otherwise only the newest that fit in half of it are, and
-    /// always at least one, so
-    /// that the next few folds need not drop any, and leave this part of the prompt in the cache.
-    fn instructions(
-        &self,
-        fitter: &Fitter<'_, '_>,
-        end: usize,
-        tokens: usize,
-        clips: &mut Clips,
-    ) -> Vec<usize> {
-        let (mut chosen, mut used, mut within_half) = (Vec::new(), 0, 0);
-        for (index, unit) in self.units[..end].iter().enumerate().rev() {
-            if self.essential[index] || !is_instruction(unit) {
-                continue;
-            }
-            // One that could never fit does not keep older ones out.
-            let Some(size) = weigh_within(fitter, unit, tokens.saturating_sub(MARKER), clips)
-            else {
-                continue;
-            };
-            used += size + MARKER;
-            if used > tokens {
-                chosen.truncate(within_half.max(1));
-                break;
-            }
-            chosen.push(index);
-            if used <= tokens / 2 {
-                within_half = chosen.len();
-            }
-        }
-        chosen
     }
 
     /// The choice that cuts before `first_recent`, and keeps the earlier units that `keep` marks.
@@ -209,10 +180,6 @@ fn first_and_latest(units: &[Unit<'_>]) -> [Option<usize>; 2] {
 
 fn is_user_text(unit: &Unit<'_>) -> bool {
     matches!(unit.body, Body::User(user) if !user.content().is_empty())
-}
-
-fn is_instruction(unit: &Unit<'_>) -> bool {
-    is_user_text(unit) || unit.note().is_some_and(|note| note.kind() == NoteKind::Steering)
 }
 
 /// The index where the newest step starts.

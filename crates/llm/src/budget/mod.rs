@@ -47,6 +47,7 @@ mod clip;
 
 mod fitter;
 
+mod instructions;
 mod marker;
 mod model_notes;
 mod validity;

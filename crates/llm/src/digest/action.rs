@@ -65,6 +65,14 @@ impl Action {
         Self { call: text::both_ends(&with_short_paths(&action.call), LONGEST), ..action }
     }
 
+    pub(crate) fn looks(&self) -> bool {
+        self.effect == Effect::Look
+    }
+
+    pub(crate) fn changes(&self) -> bool {
+        self.effect == Effect::Change
+    }
+
     /// The action of a patch, if `lines` are one.
     pub(super) fn of_patch(lines: &[&str]) -> Option<Self> {
         let call = format!("patch({})", files_of_patch(lines)?);

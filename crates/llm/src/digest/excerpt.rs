@@ -16,7 +16,7 @@ pub(crate) struct Excerpt {
     #[serde(rename = "s")]
     pub(crate) step: u32,
     /// Its position among that step's excerpts.
-    #[serde(rename = "o")]
+    #[serde(rename = "o", skip_serializing_if = "is_default")]
     pub(crate) order: u16,
     /// If it adds to an action of its step, the `order` of that action.
     #[serde(rename = "a", skip_serializing_if = "is_default")]

@@ -24,6 +24,8 @@ mod written;
 
 use std::sync::Arc;
 
+use foldback_schema::Place;
+
 pub(crate) use action::Action;
 pub(crate) use excerpt::Excerpt;
 pub(crate) use outcome::main_outcome;
@@ -64,6 +66,13 @@ impl Digest {
             .retain(|old| folded.binary_search_by_key(&old.place, |unit| unit.address()).is_err());
         self.excerpts.extend(new);
         self.excerpts.sort_by_key(|excerpt| (excerpt.place, excerpt.order));
+    }
+
+    /// Removes the excerpts from before `place`, and returns them.
+    #[allow(dead_code)]
+    pub(crate) fn take_before(&mut self, place: Place) -> Vec<Arc<Excerpt>> {
+        let count = self.excerpts.partition_point(|excerpt| excerpt.place < place);
+        self.excerpts.drain(..count).collect()
     }
 
     /// The excerpts that add the most, in `tokens`, to what is `said` elsewhere in the prompt.

@@ -82,7 +82,7 @@ impl Reader {
                 calls.filter(|(call, _)| !self.wording.offers(call.name())).collect();
             let actions: Vec<_> =
                 calls.iter().map(|(call, _): &(&ToolCall, _)| Action::of(call)).collect();
-            let changes = actions.iter().any(|action| action.effect == Effect::Change);
+            let changes = actions.iter().any(Action::changes);
             list.add_remarks(&reply.text(), reply.is_answer(), changes);
 
             let next_reply = following.first().and_then(|next| next.reply());
@@ -149,13 +149,13 @@ impl List {
             outcome.details.clear();
         }
         let end = match outcome.main.as_str() {
-            "" if action.effect == Effect::Look => " => nothing".to_owned(),
+            "" if action.looks() => " => nothing".to_owned(),
             "" if start.is_empty() => " => ok".to_owned(),
             "" => String::new(),
             main => format!(" => {main}"),
         };
         let order = self.add(format!("-> {}{start}{end}", action.call), value, None);
-        self.excerpts[usize::from(order)].is_change = action.effect == Effect::Change;
+        self.excerpts[usize::from(order)].is_change = action.changes();
 
         let written = written.map(|text| Detail { text, percent: WRITTEN });
         let details: Vec<_> = written.chain(outcome.details).collect();

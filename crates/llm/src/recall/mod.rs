@@ -2,6 +2,7 @@
 //! keep notes across a fold. [`recall`] answers them all.
 
 mod expand;
+mod lines;
 mod notes;
 mod query;
 mod read;

@@ -34,7 +34,7 @@ pub(super) fn read_trace(request: &Request<'_>) -> Result<Content, Mistake> {
     let sources = sources_from(message, required("record")?)?;
     let (count, offset) = (request.number("count")?, request.number("offset")?.unwrap_or(0));
     let free = request.page_size() - FOOTER;
-    if request.arguments.get("digest").is_some_and(|digest| digest == true || digest == "true") {
+    if request.flag("digest") {
         let sources: Vec<_> = sources.take(count.unwrap_or(usize::MAX).max(1)).collect();
         return Ok(digest_of(&sources, free, request).into());
     }

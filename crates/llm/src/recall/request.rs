@@ -1,6 +1,7 @@
 use foldback_schema::{Message, MsgId};
 use serde_json::{Map, Value};
 
+use super::source::Source;
 use crate::budget::State;
 use crate::context::PromptContext;
 use crate::policy::Policy;
@@ -30,6 +31,11 @@ impl<'a> Request<'a> {
         }
     }
 
+    /// A boolean, which a weak model may write as `"true"`.
+    pub(super) fn flag(&self, name: &str) -> bool {
+        self.arguments.get(name).is_some_and(|flag| flag == true || flag == "true")
+    }
+
     /// The `msg_id`, where it is optional. A model that fills in every argument writes 0 for "none".
     pub(super) fn msg_id(&self) -> Result<Option<MsgId>, Mistake> {
         Ok(self
@@ -44,6 +50,22 @@ impl<'a> Request<'a> {
             let last = conversation.messages().len();
             format!("there is no msg_id={msg_id}; the messages are numbered 1 to {last}")
         })
+    }
+
+    /// What a search covers, oldest first: the message that `msg_id` names with its trace, or else all.
+    pub(super) fn sources(&self) -> Result<impl Iterator<Item = Source<'a>>, Mistake> {
+        let only = self.msg_id()?.map(|msg_id| self.message(msg_id)).transpose()?;
+        let conversation = self.context.conversation;
+        // Such an answer is also the last record of the message before it.
+        let is_promoted = move |message: &Message| {
+            let asked = conversation.user(MsgId::new(message.msg_id().get() - 1));
+            message.as_answer().is_some()
+                && asked.is_some_and(|user| user.intermediate_trace().promoted().is_some())
+        };
+        let messages = only.map_or(conversation.messages(), std::slice::from_ref).iter();
+        Ok(messages
+            .filter(move |message| only.is_some() || !is_promoted(message))
+            .flat_map(Source::all_of))
     }
 
     /// The most tokens of the answer.

@@ -1,18 +1,17 @@
-use std::borrow::Cow;
 use std::collections::HashSet;
 
-use foldback_schema::{Conversation, Message, MsgId, Record, RecordBody, ToolSpec, Visibility};
+use foldback_schema::Visibility;
 use serde_json::Value;
 
+use super::lines::matching_lines;
 use super::query::{CONTEXT, Matched, Query, around};
 use super::request::{Mistake, Request};
 use super::source::Source;
 use crate::budget::State;
 use crate::context::PromptContext;
 use crate::count::Scale;
-use crate::digest::{Action, main_outcome};
+use crate::digest::main_outcome;
 use crate::policy::Policy;
-use crate::record_text;
 use crate::timeline::{Body, Timeline};
 
 /// The most records that one result quotes, and the most places that it quotes from each.
@@ -23,10 +22,11 @@ const RESULTS_PER_REPLY: usize = 3;
 /// Room for the line that sums up.
 const FOOTER: usize = 50;
 
-/// Answers a call of `search_trace(query, msg_id?)` with the text around the best hits.
+/// Answers a call of `search_trace(query, msg_id?)` with the text around the best hits. With
+/// `regex: true`, [`matching_lines`] answers it.
 ///
 /// It covers every message and record, a running chain's too, except the recall tools' own calls and
-/// results, and what is [withheld](Conversation::set_withheld). Case is ignored. What the prompt still
+/// results, and what is [withheld](foldback_schema::Conversation::set_withheld). Case is ignored. What the prompt still
 /// shows whole is quoted only if nothing else matches as well.
 ///
 /// Records rank by how many of the query's words they hold, rare words counting for more, and then
@@ -34,27 +34,24 @@ const FOOTER: usize = 50;
 /// result with its call. The answer is never large enough for `policy` to clip it.
 pub(super) fn search_trace(request: &Request<'_>) -> Result<String, Mistake> {
     let Request { context, policy, arguments } = request;
-    let query = match arguments.get("query") {
-        Some(Value::String(query)) => Query::new(query),
-        Some(Value::Number(query)) => Query::new(&query.to_string()),
-        _ => None,
+    let words = match arguments.get("query") {
+        Some(Value::String(words)) => words.clone(),
+        Some(Value::Number(number)) => number.to_string(),
+        _ => String::new(),
     };
-    let query = query.ok_or("`query` must be the words to look for")?;
-    let only = request.msg_id()?.map(|msg_id| request.message(msg_id)).transpose()?;
-    let conversation = context.conversation;
-    let messages = only.map_or(conversation.messages(), std::slice::from_ref);
+    if request.flag("regex") && !words.is_empty() {
+        return matching_lines(request, &words);
+    }
+    let query = Query::new(&words).ok_or("`query` must be the words to look for")?;
 
     let (mut found, mut searched) = (Vec::new(), 0);
-    for source in messages.iter().flat_map(Source::all_of) {
-        if only.is_none() && is_promoted_answer(conversation, source) {
-            continue;
-        }
+    for source in request.sources()? {
         searched += 1;
-        let matched = query.matched(&searchable(source, policy));
+        let matched = query.matched(&source.searchable(policy));
         found.extend((matched != 0 && !source.is_withheld()).then_some((source, matched)));
     }
     if found.is_empty() {
-        let widen = if only.is_some() { ", or leave out msg_id" } else { "" };
+        let widen = if request.msg_id()?.is_some() { ", or leave out msg_id" } else { "" };
         return Ok(format!("No match. Try fewer or other words{widen}."));
     }
 
@@ -124,15 +121,12 @@ fn quotes_of(
     score: &impl Fn(Matched) -> f64,
     policy: &Policy,
 ) -> Vec<Quote> {
-    let text = searchable(source, policy);
+    let text = source.searchable(policy);
     let mut quotes = Vec::new();
     for hit in query.best_hits(&text, HITS_PER_RECORD, score) {
         let range = around(&text, &hit, CONTEXT);
         let offset = text[..range.start].chars().count();
-        let author = match source.call().filter(|_| quotes.is_empty()) {
-            Some(call) => format!("result of {}", Action::of(call).call),
-            None => source.author(),
-        };
+        let author = if quotes.is_empty() { source.origin() } else { source.author() };
         let heading = format!("[{}, offset={offset}: {author}]", source.address());
         quotes.push(Quote { heading, text: text[range].trim_end().to_owned() });
     }
@@ -168,24 +162,4 @@ fn page(records: Vec<(Source<'_>, Vec<Quote>)>, mut free: usize, scale: &Scale) 
     chosen.sort_by_key(|(place, _)| *place);
     let quoted = chosen.chunk_by(|(one, _), (next, _)| one == next).count();
     (quoted, chosen.into_iter().map(|(_, quote)| quote).collect())
-}
-
-/// Whether `source` is an answer that is also the last record of the message before it.
-fn is_promoted_answer(conversation: &Conversation, source: Source<'_>) -> bool {
-    let asked = || conversation.user(MsgId::new(source.message.msg_id().get() - 1));
-    matches!(source.message, Message::Assistant(_))
-        && asked().is_some_and(|user| user.intermediate_trace().promoted().is_some())
-}
-
-/// A source's text without what the recall tools were asked and answered. Their calls become spaces,
-/// so that offsets stay those of `read_trace`. Notes are the model's own words, and are searched.
-fn searchable<'a>(source: Source<'a>, policy: &Policy) -> Cow<'a, str> {
-    let is_lookup = |name: &str| policy.owns(name) && name != ToolSpec::KEEP_NOTES;
-    match source.record.map(Record::body) {
-        Some(RecordBody::Result(result)) if policy.owns(result.name()) => Cow::default(),
-        Some(RecordBody::Assistant(reply)) => {
-            record_text::of_reply(reply, |call| is_lookup(call.name())).into()
-        }
-        _ => source.text(),
-    }
 }

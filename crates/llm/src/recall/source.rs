@@ -2,9 +2,13 @@
 
 use std::borrow::Cow;
 
-use foldback_schema::{Message, Part, Place, Record, RecordBody, Step, ToolCall, ToolResult};
+use foldback_schema::{
+    Message, Part, Place, Record, RecordBody, Step, ToolCall, ToolResult, ToolSpec,
+};
 
 use crate::count::attachment;
+use crate::digest::Action;
+use crate::policy::Policy;
 use crate::record_text;
 
 /// A message, or a record of its trace.
@@ -44,6 +48,19 @@ impl<'a> Source<'a> {
         }
     }
 
+    /// Its text without what the recall tools were asked and answered. Their calls become spaces, so
+    /// that offsets stay those of `read_trace`. Notes are the model's own words, and are searched.
+    pub(super) fn searchable(self, policy: &Policy) -> Cow<'a, str> {
+        let is_lookup = |name: &str| policy.owns(name) && name != ToolSpec::KEEP_NOTES;
+        match self.record.map(Record::body) {
+            Some(RecordBody::Result(result)) if policy.owns(result.name()) => Cow::default(),
+            Some(RecordBody::Assistant(reply)) => {
+                record_text::of_reply(reply, |call| is_lookup(call.name())).into()
+            }
+            _ => self.text(),
+        }
+    }
+
     /// Its pictures and PDFs, each with its tokens.
     pub(super) fn attachments(self) -> impl Iterator<Item = (&'a Part, usize)> {
         let content = match self.record.map(Record::body) {
@@ -74,6 +91,14 @@ impl<'a> Source<'a> {
         }
     }
 
+    /// Its [author](Self::author), or for a result the call that it answers.
+    pub(super) fn origin(self) -> String {
+        match self.call() {
+            Some(call) => format!("result of {}", Action::of(call).call),
+            None => self.author(),
+        }
+    }
+
     /// If it is a reply, its calls' results, each with its record.
     pub(super) fn results(self) -> impl Iterator<Item = (&'a Record, &'a ToolResult)> {
         let step = self.record.filter(|record| record.starts_step()).zip(self.message.as_user());
@@ -85,7 +110,7 @@ impl<'a> Source<'a> {
     }
 
     /// If it is a result, the call that it answers.
-    pub(super) fn call(self) -> Option<&'a ToolCall> {
+    fn call(self) -> Option<&'a ToolCall> {
         let call_id = self.record?.as_result()?.call_id();
         self.step()?.head().calls().find(|call| call.id() == call_id)
     }

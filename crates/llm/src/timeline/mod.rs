@@ -1,6 +1,7 @@
 //! What a chain may be shown, before any budget: which turns' traces are included, and which records
 //! of each its *view* chooses. The [`budget`](crate::budget) module defines the other terms.
 
+mod instruction;
 mod pins;
 mod seen_trace;
 mod unit;

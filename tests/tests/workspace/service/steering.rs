@@ -50,6 +50,8 @@ async fn a_pinned_instruction_from_the_second_turn_is_there_after_200_turns_unde
     assert!(requests[1..].iter().all(|request| said(request).contains(&format!("user: {PINNED}"))));
     let last = said(&requests[201]);
     assert!(folds > 2 && last.len() < 150, "{folds} folds, {} messages", last.len());
-    assert!(!last.contains(&format!("user: {PLAIN}")));
+    // A short rule stays without a pin too, while the questions of its age are folded.
+    assert!(last.contains(&format!("user: {PLAIN}")));
+    assert!(!last.iter().any(|message| message.starts_with("user: This is question 4,")));
     assert_eq!(ticket.conversation().await.messages().len(), 404);
 }

@@ -36,6 +36,7 @@ mod recording;
 mod recovery;
 mod replay;
 mod replay_figures;
+mod replay_files;
 mod replay_logs;
 #[cfg(unix)]
 mod run;

@@ -7,6 +7,9 @@ use foldback_llm::PromptItem;
 
 use crate::{ReadError, Recording};
 
+/// A short session that was interrupted may lose fewer.
+const FEWEST_LOSSES: usize = 2;
+
 pub(super) fn check(recording: &Recording) -> Result<(), ReadError> {
     let replies = recording.calls().len();
     let empty = recording.replies().filter(|reply| reply.parts().is_empty()).count();
@@ -23,7 +26,7 @@ pub(super) fn check(recording: &Recording) -> Result<(), ReadError> {
         (unread_calls.map(|(_, count)| count).sum(), "have tool calls that cannot be read"),
     ];
     for (lost, fault) in losses {
-        if lost * 2 > replies && (lost > 2 || lost == replies) {
+        if lost * 2 > replies && lost >= FEWEST_LOSSES {
             let cause = format!(
                 "most of its replies {fault}, so it seems to be another program's log that only \
                  looks like one"

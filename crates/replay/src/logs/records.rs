@@ -34,7 +34,10 @@ impl<'a> Records<'a> {
             for value in serde_json::Deserializer::from_str(line).into_iter::<&RawValue>() {
                 let Ok(record) = value.and_then(|value| Object::parse(value.get())) else {
                     records.damaged_lines.push(number);
-                    records.list.extend(record_after_tear(line, records.list.last()));
+                    // Where whole records came first, the rest of the line is what was torn.
+                    if records.list.len() == known {
+                        records.list.extend(record_after_tear(line));
+                    }
                     break;
                 };
                 records.list.push(record);
@@ -48,13 +51,11 @@ impl<'a> Records<'a> {
     }
 }
 
-/// A program that was killed in the middle of a line writes its next record on that same line. That
-/// record ends the line, and starts with the same key as the one `before`.
-fn record_after_tear<'a>(line: &'a str, before: Option<&Object<'_>>) -> Option<Object<'a>> {
-    let opening = format!("{{\"{}\"", before?.keys().next()?);
-    // After these, it is a value inside the torn record.
+/// A program that was killed in the middle of a line writes its next record on that same line.
+fn record_after_tear(line: &str) -> Option<Object<'_>> {
+    // After these, an object is a value inside a record.
     let is_nested = |start: usize| line[..start].trim_end().ends_with([':', '[', ',']);
-    let starts = line.match_indices(&opening).map(|(start, _)| start);
+    let starts = line.match_indices("{\"").map(|(start, _)| start);
     let mut starts = starts.filter(|&start| start > 0 && !is_nested(start)).take(MOST_TEARS);
     starts.find_map(|start| Object::parse(&line[start..]).ok())
 }

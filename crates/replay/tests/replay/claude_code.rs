@@ -1,4 +1,4 @@
-use foldback_replay::schema::{Content, Document, Image};
+use foldback_replay::schema::{Content, Document, Image, Usage};
 use foldback_replay::{Format, Pricing};
 use serde_json::{Value, json};
 
@@ -184,4 +184,77 @@ fn a_picture_and_a_pdf_are_kept() {
     let expected = Content::from(image).with(Document::pdf("document", b"%PDF-"));
     assert_eq!(**conversation.current().unwrap().content(), expected);
     assert_eq!(skipped(&recording), [(r#"part of kind "document""#, 2)]);
+}
+
+#[test]
+fn an_unknown_value_from_the_user_and_a_call_with_no_name_are_kept() {
+    let recording = read(lines(&[
+        user("1", "", json!([{ "type": "selection", "line": 7 }])),
+        reply("2", "1", "m1", json!({ "type": "tool_use", "id": "a", "input": {} })),
+        user("3", "2", result("a", json!("No such tool."))),
+    ]));
+    let said = format!("user: {}", json!({ "type": "selection", "line": 7 }));
+    assert_eq!(outline(&recording), [&said, "model: ({})", "result: No such tool."]);
+    assert_eq!(skipped(&recording), []);
+}
+
+#[test]
+fn what_the_user_typed_in_mid_turn_is_a_message_unless_it_was_rewound() {
+    let queued = |uuid: &str, prompt: Value| {
+        let attachment = json!({ "type": "queued_command", "prompt": prompt });
+        json!({ "type": "attachment", "uuid": uuid, "parentUuid": "3", "attachment": attachment })
+    };
+    for prompt in [json!("Skip the tests."), json!([text("Skip the tests.")])] {
+        let recording = read(lines(&[
+            user("1", "", "Fix it."),
+            reply("2", "1", "m1", call("a")),
+            user("3", "2", result("a", json!("A"))),
+            queued("4", json!("A mistake.")),
+            queued("5", prompt),
+            reply("6", "5", "m2", text("Done.")),
+        ]));
+        assert_eq!(
+            outline(&recording)[2..],
+            ["result: A", "user: Skip the tests.", "model: Done."]
+        );
+    }
+}
+
+#[test]
+fn the_agents_own_error_lines_are_no_model_calls() {
+    let mut notice = reply("2", "1", "m1", text("No response requested."));
+    notice["message"]["model"] = "<synthetic>".into();
+    let mut failure = reply("3", "2", "m2", text("API Error"));
+    failure["isApiErrorMessage"] = true.into();
+    let answer = reply("4", "3", "m3", text("Hello."));
+    let recording = read(lines(&[user("1", "", "Hi."), notice, failure, answer]));
+    assert_eq!(outline(&recording), ["user: Hi.", "model: Hello."]);
+    assert_eq!(skipped(&recording), []);
+}
+
+#[test]
+fn a_reply_of_several_requests_has_the_prompt_of_one_and_pays_for_all() {
+    let mut answer = reply("2", "1", "m1", text("Hello."));
+    answer["message"]["usage"] = json!({ "input_tokens": 210, "output_tokens": 3, "iterations": [
+        { "type": "message", "input_tokens": 100, "output_tokens": 1 },
+        { "type": "advisor_message", "model": "claude-fable-5", "input_tokens": 105, "output_tokens": 50 },
+        { "type": "message", "input_tokens": 110, "output_tokens": 2 },
+    ] });
+    let recording = read(lines(&[user("1", "", "Hi."), answer]));
+    assert_eq!(recording.calls()[0].usage, Some(Usage::new(100, 1)));
+    assert_eq!(usage(&recording), [210, 0, 3]);
+    let [advice] = recording.side_calls() else { panic!("{:?}", recording.side_calls()) };
+    assert_eq!((&*advice.model, advice.usage), ("claude-fable-5", Some(Usage::new(105, 50))));
+}
+
+#[test]
+fn a_call_keeps_its_id_in_a_resumed_log_and_on_an_abandoned_branch() {
+    let mut records = vec![user("1", "", "One."), reply("2", "1", "m1", text("First."))];
+    records[0]["cwd"] = "/srv/depot".into();
+    let original = read(lines(&records));
+    records.extend([user("3", "", "Again."), reply("4", "3", "m2", text("First."))]);
+    let rewound = read(lines(&records));
+    assert_eq!(rewound.side_calls()[0].id, original.calls()[0].id);
+    assert_ne!(rewound.calls()[0].id, original.calls()[0].id);
+    assert_eq!(original.project(), Some("/srv/depot"));
 }

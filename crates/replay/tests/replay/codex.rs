@@ -1,7 +1,9 @@
-use foldback_replay::Format;
+use std::io;
+
+use foldback_replay::{Format, Recording};
 use serde_json::{Value, json};
 
-use crate::fixtures::{outline, read, skipped, usage};
+use crate::fixtures::{error, outline, read, skipped, usage};
 
 /// Gives each record a time of its own.
 fn log(records: &[(&str, Value)]) -> String {
@@ -152,4 +154,92 @@ fn an_early_log_of_bare_items_has_a_reply_for_each_round_of_results() {
     let recording = read(crate::fixtures::lines(&records));
     assert_eq!(outline(&recording), ["user: Go.", "model: sh({})", "result: a", "model: Done."]);
     assert_eq!((recording.usage(), skipped(&recording)), (None, vec![]));
+}
+
+#[test]
+fn the_system_prompt_stands_once_wherever_it_is_repeated() {
+    let repeat = said("developer", "You are an agent.\n");
+    let opening = [meta(), said("developer", "No network."), repeat.clone(), said("user", "Go.")];
+    let recording = read(log(&[&opening[..], &[said("assistant", "Done."), repeat]].concat()));
+    let expected = ["system: You are an agent.\n\nNo network.", "user: Go.", "model: Done."];
+    assert_eq!(outline(&recording), expected);
+}
+
+#[test]
+fn usage_counts_once_as_an_event_as_a_record_or_as_both() {
+    let record = |nth: u64| {
+        let usage = count(nth).1["info"]["last_token_usage"].clone();
+        ("token_usage_record", json!({ "response_id": nth.to_string(), "usage": usage }))
+    };
+    let reports: [&dyn Fn(u64) -> Vec<_>; 3] = [
+        &|nth| vec![record(nth), record(nth)],
+        &|nth| vec![record(nth), count(nth), count(nth)],
+        &|nth| vec![count(nth), record(nth)],
+    ];
+    for report in reports {
+        let (ask, answer) = (vec![said("user", "Go."), call("a")], said("assistant", "Done."));
+        let recording = read(log(&[ask, report(1), vec![output("a"), answer], report(2)].concat()));
+        assert_eq!((recording.calls().len(), usage(&recording)), (2, [200, 120, 3]));
+        assert_eq!(skipped(&recording), []);
+    }
+}
+
+fn turn(nth: u64, question: &str) -> [(&'static str, Value); 3] {
+    [said("user", question), said("assistant", "Done."), count(nth)]
+}
+
+fn ids(recording: &Recording) -> Vec<u64> {
+    recording.calls().iter().map(|call| call.id.unwrap()).collect()
+}
+
+#[test]
+fn a_copy_of_a_call_in_a_fork_has_its_id_and_a_like_call_elsewhere_has_another() {
+    let session = |meta: Value, last: &str| {
+        let start = [("session_meta", meta), said("user", "Go."), call("a"), count(1), output("a")];
+        ids(&read(log(&[&start[..], &turn(2, "One."), &turn(3, last)].concat())))
+    };
+    let parent = session(json!({ "id": "p" }), "North.");
+    let fork = session(json!({ "id": "f", "forked_from_id": "p" }), "South.");
+    assert_eq!(fork[..2], parent[..2]);
+    assert_ne!(fork[2], parent[2]);
+    assert_ne!(session(json!({ "id": "q" }), "North.")[1], parent[1]);
+}
+
+/// The log of a thread that inherits the first `end` records of `parent`.
+fn fork(id: &str, parent: &str, end: usize, turns: &[(u64, &str)]) -> String {
+    let base = (end > 0).then(|| json!({ "thread_id": parent, "end_ordinal_exclusive": end }));
+    let meta = ("session_meta", json!({ "id": id, "history_base": base }));
+    let turns = turns.iter().flat_map(|&(nth, question)| turn(nth, question));
+    let records = (end..).zip([meta].into_iter().chain(turns));
+    let line = |(ordinal, (kind, payload))| json!({ "ordinal": ordinal, "type": kind, "payload": payload });
+    crate::fixtures::lines(&records.map(line).collect::<Vec<_>>())
+}
+
+#[test]
+fn a_fork_inherits_each_ancestors_history_up_to_its_place() {
+    let root = fork("root", "", 0, &[(1, "One."), (2, "Two."), (3, "Later.")]);
+    let child = fork("child", "root", 7, &[(3, "Three."), (4, "Later.")]);
+    let find = |id: &str| Ok(if id == "root" { &root } else { &child }.clone().into_bytes());
+    for (end, inherited) in [(11, &["One.", "Two.", "Three."][..]), (4, &["One."])] {
+        let leaf = fork("leaf", "child", end, &[(9, "Last.")]);
+        let recording = Recording::with_ancestors(leaf.as_bytes(), find).unwrap();
+        let lines = outline(&recording);
+        let asked: Vec<_> = lines.iter().filter_map(|line| line.strip_prefix("user: ")).collect();
+        assert_eq!(asked, [inherited, &["Last."]].concat());
+        assert_eq!(ids(&recording)[0], ids(&read(&root))[0]);
+    }
+}
+
+#[test]
+fn a_fork_whose_parent_is_missing_short_or_itself_is_refused() {
+    let leaf = fork("leaf", "root", 7, &[(3, "Last.")]);
+    assert!(error(&leaf).ends_with(r#"the log of thread "root", and that log was not given"#));
+    for (parent, fault) in [
+        (fork("root", "", 0, &[(1, "One.")]), "ends before the place of the fork"),
+        (leaf.clone(), "leads back to itself"),
+    ] {
+        let find = |_: &str| io::Result::Ok(parent.clone().into_bytes());
+        let error = Recording::with_ancestors(leaf.as_bytes(), find).unwrap_err().to_string();
+        assert!(error.ends_with(fault), "{error}");
+    }
 }

@@ -68,3 +68,24 @@ fn a_time_may_be_a_date_or_a_number_in_any_unit() {
         assert_eq!(conversation.current().unwrap().create_ts().get(), 1_800_000_000_000, "{time}");
     }
 }
+
+#[test]
+fn a_line_that_was_torn_inside_a_character_loses_only_itself() {
+    let [first, second, third] = records().map(|record| format!("{record}\n"));
+    let torn = &r#"{"type":"attachment","note":"梨"#.as_bytes()[..31];
+    for line_break in ["\n", ""] {
+        let log =
+            [first.as_bytes(), second.as_bytes(), torn, line_break.as_bytes(), third.as_bytes()];
+        let recording = Recording::from_slice(&log.concat()).unwrap();
+        assert_eq!(outline(&recording), ["user: Hi.", "model: Hello there."]);
+        assert_eq!(skipped(&recording), [("invalid JSON, first on line 3", 1)]);
+    }
+}
+
+#[test]
+fn a_log_in_another_encoding_is_refused() {
+    let log = lines(&records()).replace("Hi.", "Hi~");
+    let latin: Vec<_> = log.bytes().map(|byte| if byte == b'~' { 0xe9 } else { byte }).collect();
+    let error = Recording::from_slice(&latin).unwrap_err().to_string();
+    assert!(error.starts_with("line 1 is not valid UTF-8"), "{error}");
+}

@@ -7,6 +7,8 @@ mod costs;
 mod fixtures;
 mod frameworks;
 mod lines;
+mod look_alikes;
 mod opencode;
 mod otel;
 mod prompts;
+mod sdks;

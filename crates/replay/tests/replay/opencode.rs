@@ -56,3 +56,31 @@ fn a_summary_is_no_model_call_and_undone_messages_are_left_out() {
     assert_eq!(recording.compactions(), 1);
     assert_eq!(skipped(&recording), [("model call outside the main thread", 2)]);
 }
+
+#[test]
+fn reasoning_counts_as_output_once_whether_or_not_the_version_includes_it() {
+    for tokens in [
+        json!({ "input": 100, "output": 30, "reasoning": 20 }),
+        json!({ "input": 100, "output": 30, "reasoning": 20, "total": 130 }),
+        json!({ "input": 100, "output": 20, "reasoning": 10, "total": 130 }),
+        json!({ "input": 100, "output": 10, "reasoning": 20 }),
+    ] {
+        let mut reply = said("2", "assistant", "Hello.");
+        reply["info"]["tokens"] = tokens.clone();
+        let recording = read(json!({ "info": {}, "messages": [said("1", "user", "Hi."), reply] }));
+        assert_eq!(usage(&recording), [100, 0, 30], "{tokens}");
+    }
+}
+
+#[test]
+fn each_step_of_a_message_is_a_call_and_a_failed_request_is_none() {
+    let end = |id: &str| json!({ "id": id, "type": "step-finish", "tokens": { "input": 50, "output": 1 } });
+    let answer = json!({ "id": "p3", "type": "text", "text": "Seen." });
+    let steps =
+        json!([tool("p1", json!({ "input": {}, "output": "A" })), end("p2"), answer, end("p4")]);
+    let failed = json!({ "info": { "role": "assistant", "error": {} }, "parts": [] });
+    let messages = [said("1", "user", "Look."), failed, message("3", "assistant", steps)];
+    let recording = read(json!({ "info": {}, "messages": messages }));
+    assert_eq!(outline(&recording), ["user: Look.", "model: p1({})", "result: A", "model: Seen."]);
+    assert_eq!(usage(&recording), [100, 0, 2]);
+}

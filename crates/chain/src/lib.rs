@@ -42,7 +42,7 @@ pub use options::{Decision, RunOptions};
 pub use outcome::Outcome;
 pub use output::{Output, OutputError};
 pub use planner::{Delegation, Halt, Planner, Task, TaskResult};
-pub use prices::Prices;
+pub use prices::{PriceList, Prices};
 pub use tokio_util::sync::CancellationToken;
 pub use turn::{Turn, TurnBuilder};
 

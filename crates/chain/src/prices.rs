@@ -59,18 +59,24 @@ impl Prices {
     }
 }
 
-/// The prices of a run's models, by name.
-#[derive(Clone, Default)]
-pub(crate) struct PriceList(BTreeMap<String, Prices>);
+/// The prices of some models, by name.
+#[derive(Clone, Debug, Default)]
+pub struct PriceList(BTreeMap<String, Prices>);
 
 impl PriceList {
-    pub(crate) fn insert(&mut self, model: String, prices: Prices) {
+    /// Sets a model's prices.
+    pub fn insert(&mut self, model: String, prices: Prices) {
         self.0.insert(model, prices);
+    }
+
+    /// The prices under a model's name, or else under that name without its date.
+    pub fn get(&self, model: &str) -> Option<&Prices> {
+        self.0.get(model).or_else(|| self.0.get(without_date(model)))
     }
 
     /// The prices of the model that `answered`, or else of the one that was `asked`.
     pub(crate) fn find(&self, answered: &str, asked: &str) -> Option<&Prices> {
-        self.0.get(answered).or_else(|| self.0.get(without_date(answered))).or(self.0.get(asked))
+        self.get(answered).or(self.0.get(asked))
     }
 }
 

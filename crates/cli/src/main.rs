@@ -16,6 +16,7 @@ mod serve;
 mod settings;
 mod show;
 mod signals;
+mod spending;
 mod terminal;
 mod terminal_mode;
 mod text;

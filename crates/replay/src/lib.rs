@@ -6,9 +6,12 @@ mod logs;
 mod recording;
 mod replay;
 
-pub use cost::{Advice, Bill, Calibration, Comparison, CostModel, Pricing, Row, Strategy};
+pub use cost::{
+    Advice, Bill, Calibration, Charges, Comparison, CostModel, Estimate, Forecast, Group, Grouping,
+    Multiples, PriceBook, PricedCall, Pricing, Row, Spending, Strategy, Sums,
+};
 pub use error::{ReadError, ReplayError};
-pub use foldback_chain::Prices;
+pub use foldback_chain::{PriceList, Prices};
 pub use foldback_llm as llm;
 pub use foldback_llm::schema;
 pub use foldback_provider as provider;

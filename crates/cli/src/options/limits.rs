@@ -91,7 +91,7 @@ impl Limits {
     }
 }
 
-fn parse_price(price: &str) -> Option<(&str, Prices)> {
+pub(crate) fn parse_price(price: &str) -> Option<(&str, Prices)> {
     let (model, amounts) = price.rsplit_once('=')?;
     let amount =
         |text: &str| text.trim().parse().ok().filter(|it: &f64| it.is_finite() && *it >= 0.0);

@@ -12,7 +12,7 @@ mod toolbox;
 mod tools;
 
 pub(crate) use budget::{Allowance, Budget, Choice};
-pub(crate) use limits::{Limits, set};
+pub(crate) use limits::{Limits, parse_price, set};
 pub(crate) use model::Model;
 pub(crate) use prompt::{Format, System};
 pub(crate) use setup::Setup;

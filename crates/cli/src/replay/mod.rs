@@ -1,13 +1,14 @@
 //! `foldback replay`: the prompts that a chain would send for a log, beside simpler policies.
 
 mod files;
-mod folder;
 mod method;
 mod outputs;
-mod prices;
 mod report;
 mod source;
 mod table;
+mod team;
+mod totals;
+mod verdict;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -15,18 +16,20 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use foldback::llm::Policy;
 use foldback::provider::Encoder;
-use foldback::replay::{CostModel, Recording, Replay};
+use foldback::replay::{CostModel, Format, Grouping, Pricing, Recording, Replay};
 use indicatif::{ProgressBar, ProgressFinish};
 
 pub(crate) use method::method;
 pub(crate) use source::Source;
 
+use crate::exit::usage;
 use crate::options::{Allowance, Choice};
 use crate::out_file::OutFile;
 use crate::page::Page;
 use crate::screen::Screen;
+use crate::serve::DEFAULT_HISTORY_BUDGET;
+use crate::spending::{PriceFlags, Scope};
 use crate::terminal::{self, Palette, grouped};
-use prices::PriceFlags;
 use report::Report;
 use source::left_out;
 
@@ -35,12 +38,15 @@ pub(crate) const DEFAULT_BUDGET: usize = 32_000;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// An agent's log, a transcript, a native export, a folder of these, or - for standard input [default: a built-in sample]
-    file: Option<PathBuf>,
+    /// Agents' logs, transcripts, native exports, folders of these, or - for standard input [default: a built-in sample]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    scope: Scope,
     /// Write the body of each request to this file, one to a line
     #[arg(long, value_name = "OUT.jsonl")]
     requests: Option<PathBuf>,
-    /// Write the run to this file as a page for a browser
+    /// Write a page for a browser: one log's run, or what many logs cost
     #[arg(long, value_name = "PAGE.html")]
     html: Option<PathBuf>,
     /// Print the comparison as JSON
@@ -51,6 +57,26 @@ pub(crate) struct Args {
     max_bytes: u64,
     #[command(flatten)]
     prices: PriceFlags,
+    /// The fewest tokens that the provider caches
+    #[arg(long, value_name = "N")]
+    cache_minimum: Option<usize>,
+    /// How long the cache lasts after its last use
+    #[arg(long, value_name = "N")]
+    cache_seconds: Option<u64>,
+    /// The size of the notes that a model keeps before each fold; see also --no-notes [default: 600]
+    #[arg(long, value_name = "N")]
+    notes_tokens: Option<u32>,
+}
+
+impl Args {
+    fn pricing(&self, recording: &Recording, choice: Choice) -> Pricing {
+        let mut pricing = Pricing::with_book(recording, self.prices.book());
+        pricing.cache_minimum = self.cache_minimum.unwrap_or(pricing.cache_minimum);
+        pricing.cache_seconds = self.cache_seconds.unwrap_or(pricing.cache_seconds);
+        let notes = self.notes_tokens.map_or(pricing.notes_tokens, |tokens| tokens as usize);
+        pricing.notes_tokens = if choice.notes { notes } else { 0 };
+        pricing
+    }
 }
 
 /// Replays under the policy of `choice`. `encoder` writes the requests.
@@ -60,10 +86,18 @@ pub(crate) async fn run(
     choice: Choice,
     screen: &Screen,
 ) -> Result<()> {
-    if let Some(folder) = args.file.as_deref().filter(|path| path.is_dir()) {
-        return folder::run(folder, args, choice, screen).await;
+    let has_scope = args.scope.since.is_some() || args.scope.by.is_some();
+    if args.scope.by == Some(Grouping::Key) {
+        return Err(usage("a log does not say which key paid; --by key is for `foldback usage`"));
     }
-    let source = args.file.as_deref().map_or(Source::Sample, Source::at);
+    let source = match &args.paths[..] {
+        [] if has_scope => {
+            return Err(usage("--since and --by need logs; name a file or a folder"));
+        }
+        [] => Source::Sample,
+        [path] if !has_scope && !path.is_dir() => Source::at(path),
+        _ => return team::run(args, choice, screen),
+    };
     let recording = {
         let bytes = source.bytes(args.max_bytes).with_context(|| source.to_string())?;
         outputs::check(args, &bytes)?;
@@ -93,7 +127,7 @@ pub(crate) async fn run(
             file.write(&line)?;
         }
     }
-    let costs = CostModel::new(&replay, args.prices.for_recording(&recording, choice.notes));
+    let costs = CostModel::new(&replay, args.pricing(&recording, choice));
     if let Some(out) = &args.html {
         Page::of_recording(&source.title(), &recording, &replay, &costs, plan.allowance)
             .write(out)?;
@@ -118,15 +152,17 @@ struct Plan {
 }
 
 impl Plan {
-    /// What a log lacks of each prompt takes its share of a whole request's budget. It can take most
-    /// of one, so the default for such a log is a history budget.
+    /// What a log lacks of each prompt takes its share of a whole request's budget. With no budget
+    /// given, another agent's log gets that of `serve`, and a transcript that of `run`.
     fn new(choice: Choice, recording: &Recording) -> Result<Self> {
         let missing = recording.missing_tokens();
         let budget = match choice.given {
             Some(Allowance::Whole(tokens)) if missing > tokens / 4 * 3 => {
                 Allowance::History(tokens)
             }
-            Some(Allowance::Classic) | None if missing > 0 => Allowance::History(DEFAULT_BUDGET),
+            Some(Allowance::Classic) | None if recording.format() != Format::Transcript => {
+                Allowance::History(DEFAULT_HISTORY_BUDGET)
+            }
             Some(Allowance::Classic) | None => Allowance::Whole(DEFAULT_BUDGET),
             Some(budget) => budget,
         };

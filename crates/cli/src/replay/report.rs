@@ -2,7 +2,7 @@
 
 use foldback::replay::{
     Advice, Bill, Calibration, Comparison, CostModel, Format, Pricing, Recording, Replay, Row,
-    Strategy,
+    Strategy, Sums,
 };
 use foldback::schema::Usage;
 use serde::Serialize;
@@ -28,6 +28,9 @@ pub(super) struct Report {
     calibration: Option<Calibration>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) recorded: Option<Recorded>,
+    /// The calls outside the main thread, which are in none of the other figures.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) side_calls: Option<Sums>,
     /// The strategy that each ratio is a multiple of.
     pub(super) baseline: Strategy,
     pub(super) policies: Vec<Figures>,
@@ -41,20 +44,16 @@ pub(super) struct Report {
 /// What the log says that the provider counted.
 #[derive(Serialize)]
 pub(super) struct Recorded {
-    #[serde(flatten)]
-    pub(super) tokens: RecordedTokens,
+    input_tokens: u64,
+    cache_read_tokens: u64,
+    cache_write_tokens: u64,
+    output_tokens: u64,
     model_calls: usize,
     peak_tokens: usize,
     total_cost_ratio: f64,
+    cost_usd: Option<f64>,
     #[serde(skip)]
     pub(super) bill: Bill,
-}
-
-#[derive(Clone, Copy, Default, Serialize)]
-pub(super) struct RecordedTokens {
-    pub(super) input_tokens: u64,
-    pub(super) cache_read_tokens: u64,
-    pub(super) output_tokens: u64,
 }
 
 #[derive(Serialize)]
@@ -81,6 +80,7 @@ pub(super) enum Outcome {
         cost_ratio: f64,
         total_cost: f64,
         total_cost_ratio: f64,
+        ratio_range: [f64; 2],
     },
     Failed {
         error: String,
@@ -99,19 +99,24 @@ impl Report {
         let baseline = &comparison.baseline;
         let has_agent = comparison.rows.iter().any(|row| row.strategy == Strategy::Agent);
         let recorded = recording.usage().zip(costs.recorded());
+        let mut side_calls = None::<Sums>;
+        for call in comparison.calls().filter(|call| call.is_side) {
+            side_calls.get_or_insert_default().add(&call);
+        }
         Self {
             source,
             format: recording.format(),
             model: recording.model().map(str::to_owned),
-            turns: replay.conversation().users().filter(|it| !it.content().is_empty()).count(),
+            turns: replay.conversation().users().filter(|user| !user.content().is_empty()).count(),
             model_calls: replayed.model_calls,
             tool_calls: recording.replies().map(|reply| reply.calls().count()).sum(),
             compactions: recording.compactions(),
             folds: replayed.folds,
             method: method(costs),
-            prices: *costs.pricing(),
+            prices: costs.pricing().clone(),
             calibration: costs.calibration(),
             recorded: recorded.map(|(usage, bill)| Recorded::new(usage, bill, baseline)),
+            side_calls,
             baseline: if has_agent { Strategy::Agent } else { Strategy::Everything },
             policies: comparison.rows.iter().map(|row| Figures::new(row, baseline, plan)).collect(),
             advice: Advice::over([&comparison]),
@@ -123,9 +128,12 @@ impl Report {
 
 impl Recorded {
     fn new(usage: Usage, bill: Bill, baseline: &Bill) -> Self {
-        let Usage { input_tokens, cache_read_tokens, output_tokens, .. } = usage;
         Self {
-            tokens: RecordedTokens { input_tokens, cache_read_tokens, output_tokens },
+            input_tokens: usage.input_tokens,
+            cache_read_tokens: usage.cache_read_tokens,
+            cache_write_tokens: usage.cache_write_tokens,
+            output_tokens: usage.output_tokens,
+            cost_usd: bill.cost_usd,
             model_calls: bill.model_calls,
             peak_tokens: bill.peak_tokens,
             total_cost_ratio: bill.ratio_to(baseline),
@@ -160,6 +168,7 @@ impl Figures {
                 },
                 total_cost: bill.total_cost(),
                 total_cost_ratio: bill.ratio_to(baseline),
+                ratio_range: bill.ratio_range(baseline),
                 bill: bill.clone(),
             },
             Err(error) => {

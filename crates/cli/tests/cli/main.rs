@@ -38,6 +38,7 @@ mod replay;
 mod replay_figures;
 mod replay_files;
 mod replay_logs;
+mod replay_team;
 #[cfg(unix)]
 mod run;
 #[cfg(unix)]

@@ -35,23 +35,28 @@ fn a_log_has_its_recorded_usage_beside_the_rows_and_the_prices_of_its_model() {
     assert_eq!([&report["format"], &report["prices"]["name"]], ["mini-swe-agent", "claude"]);
 
     let table = recording.replay(&["chat.json"]);
-    assert!(table.starts_with("chat.json: mini-swe-agent, claude-opus-5, 1 turn\n"), "{table}");
+    assert!(
+        table.starts_with("chat.json: mini-swe-agent, claude-opus-5, 1 turn, 3 model calls\n"),
+        "{table}"
+    );
     let row = table.lines().find(|line| line.contains("as the log recorded")).unwrap();
-    assert!(row.contains("5,200") && row.contains("15,300"), "{row}");
-    assert!(table.contains("* history budget of 32,000"), "{table}");
+    assert!(row.contains("5,200") && row.contains("15,300") && row.ends_with("$0.0240"), "{row}");
+    assert!(table.contains("* history budget of 64,000"), "{table}");
     assert!(table.lines().last().unwrap().starts_with("Folding would not pay"), "{table}");
 }
 
 #[test]
 fn the_table_ends_with_a_budget_that_gives_the_saving_that_it_names() {
     let recording = Recording::of(&[]);
-    let table = recording.replay(&[]);
-    let words: Vec<_> = table.lines().last().unwrap().split([' ', ':', '%']).collect();
-    assert_eq!(words[..2], ["Use", "--history-budget"], "{table}");
-    let report: Value =
-        serde_json::from_str(&recording.replay(&[words[1], words[2], "--json"])).unwrap();
-    let saved = 100.0 * (1.0 - report["policies"][4]["total_cost_ratio"].as_f64().unwrap());
-    assert!(words.contains(&format!("{saved:.0}").as_str()), "{saved} in {table}");
+    let table = recording.replay(&["--prices", "claude"]);
+    let command: Vec<_> = table.lines().last().unwrap().split_whitespace().collect();
+    assert_eq!(command[..3], ["foldback", "serve", "--history-budget"], "{table}");
+    let report = recording.replay(&[command[2], command[3], "--prices", "claude", "--json"]);
+    let policies = serde_json::from_str::<Value>(&report).unwrap()["policies"].take();
+    let [whole, folded] = [0, 4].map(|row| policies[row]["cost_usd"].as_f64().unwrap());
+    let saved =
+        format!("saved about ${:.2} ({:.0}%)", whole - folded, 100.0 * (1.0 - folded / whole));
+    assert!(table.replace('\n', " ").contains(&saved), "{saved} in {table}");
 }
 
 #[test]
@@ -112,7 +117,7 @@ fn a_folder_gets_a_line_for_each_log_and_a_total_and_names_what_it_cannot_read()
     for (name, text) in [
         ("a.json", trajectory(2).to_string()),
         ("b.jsonl", "{".to_owned()),
-        ("deeper/c.traj", trajectory(4).to_string()),
+        ("deeper/c.traj", trajectory(4).to_string().replace("call_0", "call_c")),
         ("notes.txt", "Not a log.".to_owned()),
     ] {
         fs::write(recording.path("logs").join(name), text).unwrap();
@@ -132,7 +137,6 @@ fn a_folder_gets_a_line_for_each_log_and_a_total_and_names_what_it_cannot_read()
     let report: Value = serde_json::from_str(&recording.replay(&["logs", "--json"])).unwrap();
     assert_eq!(report["total"]["recorded"]["input_tokens"], 15_300 + 26_000);
     assert_eq!([&report["logs"], &report["failed"]].map(|it| it.as_array().unwrap().len()), [2, 1]);
-    assert_eq!(run(&recording, "replay", &["logs", "--html", "page.html"]).0, 2);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 use serde::Serialize;
 
+use crate::RecordedCall;
 use crate::Size;
-use crate::recording::Logged;
 
 /// A log must grow by this many tokens before its growth says anything about the scale.
 const LEAST_GROWTH: f64 = 200.0;
@@ -30,7 +30,7 @@ impl Calibration {
     ///
     /// The scale is the reported growth over the counted growth, each measured from the first call
     /// since the history was last shortened. The prefix is what that leaves of the first prompt.
-    pub(super) fn fit(counted: &[Size], logged: &[Logged]) -> Option<Self> {
+    pub(super) fn fit(counted: &[Size], logged: &[RecordedCall]) -> Option<Self> {
         let (mut first, mut start) = (None, None);
         let (mut counted_growth, mut reported_growth, mut most_growth) = (0.0, 0.0, 0.0_f64);
         for ((size, call), shortened) in counted.iter().zip(logged).zip(shortened(logged)) {
@@ -67,7 +67,7 @@ impl Calibration {
 ///
 /// Agents also clear old results without logging it. That shows as a prompt that falls by more than
 /// a fifth and stays down. One that is back up at the next call was only reported wrongly.
-pub(super) fn shortened(logged: &[Logged]) -> Vec<bool> {
+pub(super) fn shortened(logged: &[RecordedCall]) -> Vec<bool> {
     let reported = |index: usize| Some(logged.get(index)?.usage?.input_tokens);
     let mut last = 0;
     let shortened = logged.iter().enumerate().map(|(index, call)| {

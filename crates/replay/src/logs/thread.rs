@@ -130,7 +130,6 @@ impl Thread {
                     if let Some(usage) = call.usage {
                         reply = with_usage(reply, &call.model, usage);
                     }
-                    recording.caches_for_an_hour |= call.hour_cache_write_tokens > 0;
                     recording.push_reply(reply.into(), call);
                     recording
                         .items

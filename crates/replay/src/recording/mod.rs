@@ -14,7 +14,6 @@ use foldback_provider::Transcript;
 use crate::schema::{AssistantMessage, Conversation, Timestamp, ToolSpec, TraceError, Usage};
 use crate::{ReadError, logs};
 pub use call::RecordedCall;
-pub(crate) use call::RecordedCall as Logged;
 pub use format::Format;
 pub(crate) use reply::with_usage;
 
@@ -34,8 +33,6 @@ pub struct Recording {
     pub(crate) side_calls: Vec<RecordedCall>,
     pub(crate) project: Option<String>,
     pub(crate) compactions: usize,
-    /// Whether the agent paid for Anthropic's one-hour cache.
-    pub(crate) caches_for_an_hour: bool,
     pub(crate) skipped: BTreeMap<String, usize>,
 }
 

@@ -17,9 +17,8 @@ use foldback_chain::{ChainBuilder, RunOptions, Turn};
 use foldback_llm::{O200k, Policy, Prompt, PromptItem};
 
 use crate::error::Cause;
-use crate::recording::Logged;
 use crate::schema::{Conversation, ToolResult, ToolSpec};
-use crate::{Recording, ReplayError};
+use crate::{RecordedCall, Recording, ReplayError};
 pub use history::Entry;
 pub use meter::{Call, Size};
 
@@ -33,7 +32,9 @@ pub struct Replay {
     /// The recording's own tools, without the policy's recall tools.
     pub(crate) declared: Vec<Arc<ToolSpec>>,
     /// One for each call, or none for a stored conversation.
-    pub(crate) logged: Vec<Logged>,
+    pub(crate) logged: Vec<RecordedCall>,
+    /// The recording's calls outside its main thread.
+    pub(crate) side_calls: Vec<RecordedCall>,
     preamble: Prompt,
     calls: Vec<Call>,
     entries: Vec<Entry>,
@@ -47,7 +48,8 @@ impl Replay {
     /// If a prompt cannot be built within the budget.
     pub async fn play(recording: &Recording, policy: &Policy) -> Result<Self, ReplayError> {
         let replay = Self::rebuild(&recording.as_sent(), &recording.tools, policy).await?;
-        Ok(Self { logged: recording.logged.clone(), ..replay })
+        let (logged, side_calls) = (recording.calls().to_vec(), recording.side_calls().to_vec());
+        Ok(Self { logged, side_calls, ..replay })
     }
 
     /// Builds the prompts of a stored conversation again, those of its sub-chains included. `tools`
@@ -70,8 +72,8 @@ impl Replay {
         let policy = beside(tools, policy).with_counter(O200k);
         let (conversation, calls) = rebuild::calls_of(stored, empty, &preamble, &policy)?;
         let entries = history::entries(&conversation, &policy);
-        let (declared, logged) = (tools.to_vec(), Vec::new());
-        Ok(Self { policy, conversation, declared, logged, preamble, calls, entries })
+        let (declared, logged, side_calls) = (tools.to_vec(), Vec::new(), Vec::new());
+        Ok(Self { policy, conversation, declared, logged, side_calls, preamble, calls, entries })
     }
 
     /// The policy, with the counter that was used.

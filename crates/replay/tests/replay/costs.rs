@@ -1,5 +1,7 @@
-use foldback_replay::llm::{Policy, PromptItem};
-use foldback_replay::{Advice, Call, Comparison, CostModel, Pricing, Recording, Replay, Strategy};
+use foldback_replay::llm::{Policy, Prompt, PromptItem};
+use foldback_replay::{
+    Advice, Call, Comparison, CostModel, Forecast, Pricing, Recording, Replay, Strategy,
+};
 use serde_json::{Value, json};
 
 use crate::fixtures::{chat, read};
@@ -83,12 +85,12 @@ async fn one_prompt_that_is_reported_too_low_is_no_compaction() {
 async fn each_reminder_pays_for_a_call_that_writes_notes_and_each_later_prompt_for_showing_them() {
     let replay = replay(&read(json!(chat(&[45], 200)))).await;
     let mut pricing = Pricing::default();
-    let bill = CostModel::new(&replay, pricing).replayed();
+    let bill = CostModel::new(&replay, pricing.clone()).replayed();
     let reminds = |call: &Call| matches!(call.added.last(), Some(PromptItem::Note(_)));
     let reminded = replay.calls().iter().position(reminds).unwrap();
     // The notes are written to the cache when they are new, and again at the fold.
     let (prompt, reads) = (bill.sizes[reminded].tokens as f64, (44 - reminded) as f64);
-    let expected = 0.1 * prompt + 280.0 * (5.0 + 2.0 * 1.25 + 0.1 * reads);
+    let expected = 0.1 * prompt + 600.0 * (5.0 + 2.0 * 1.25 + 0.1 * reads);
     assert!(bill.folds == 1 && (bill.notes_cost - expected).abs() < 0.01, "{bill:?}");
 
     pricing.notes_tokens = 0;
@@ -101,7 +103,52 @@ async fn advice_names_a_budget_only_where_one_pays() {
     assert_eq!(Advice::over([&short]), None);
     assert_eq!(Advice::over([]), None);
     let advice = Advice::over([&short, &long]).unwrap();
-    assert!(advice.history_budget <= 32_000 && advice.total_cost_ratio < 0.6, "{advice:?}");
+    // A budget of 8,000 would look cheaper still, and is never advised.
+    assert!(
+        advice.history_budget == 32_000 && advice.forecast.total_cost_ratio < 0.8,
+        "{advice:?}"
+    );
+}
+
+#[tokio::test]
+async fn a_fold_pays_for_doing_a_share_of_the_work_before_it_again() {
+    let replay = replay(&read(json!(chat(&[45], 200)))).await;
+    let mut pricing = Pricing::default();
+    pricing.notes_tokens = 0;
+    let costs = CostModel::new(&replay, pricing);
+    let (bill, everything) = (costs.replayed(), costs.everything());
+    let fold = replay.calls().iter().position(|call| call.folded).unwrap();
+    let work = bill.usages[..fold].iter().map(|usage| {
+        let (read, written) = (usage.cache_read_tokens as f64, usage.cache_write_tokens as f64);
+        0.1 * read + 1.25 * written + 5.0 * usage.output_tokens as f64
+    });
+    // The first call's prefix is not written again.
+    let prefix = replay.policy().count_preamble(&Prompt::default()) as f64;
+    let work = work.sum::<f64>() - 1.15 * prefix;
+    assert!(bill.folds == 1 && (bill.rereading_cost / work - 0.3).abs() < 0.001, "{bill:?}");
+
+    let [low, high] = bill.ratio_range(&everything).map(|ratio| ratio * everything.total_cost());
+    assert!((low - bill.input_cost - bill.output_cost).abs() < 0.1, "{low}");
+    assert!(((high - low) / work - 0.67).abs() < 0.001, "{high}");
+    assert_eq!((everything.rereading_cost, everything.ratio_range(&everything)), (0.0, [1.0; 2]));
+}
+
+#[tokio::test]
+async fn the_sum_saved_is_a_share_of_what_the_log_really_cost() {
+    // This log read nothing from the cache, so it cost far more than its bill for sending everything.
+    let recording = logged(|_, ours| (ours, 0)).await;
+    let replay = Replay::play(&recording, &Policy::history_budget(2_500)).await.unwrap();
+    let costs = CostModel::new(&replay, Pricing::named("claude-opus-5").unwrap());
+    let spent = costs.recorded().unwrap().cost_usd.unwrap();
+    let usage = recording.usage().unwrap();
+    let listed = (5 * usage.input_tokens + 25 * usage.output_tokens) as f64 / 1e6;
+    assert!((spent - listed).abs() < 1e-9, "{spent}");
+
+    let comparison = costs.compare(replay.policy()).await;
+    let ratio = costs.replayed().ratio_to(&comparison.baseline);
+    let saved = Forecast::over([&comparison]).saved_usd.unwrap();
+    assert!((saved.likely - spent * (1.0 - ratio)).abs() < 1e-6, "{saved:?}");
+    assert!(saved.low < saved.likely && saved.likely < saved.high, "{saved:?}");
 }
 
 #[test]

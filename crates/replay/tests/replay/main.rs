@@ -8,6 +8,7 @@ mod fixtures;
 mod frameworks;
 mod lines;
 mod look_alikes;
+mod money;
 mod opencode;
 mod otel;
 mod prompts;

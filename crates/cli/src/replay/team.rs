@@ -1,0 +1,130 @@
+//! `foldback replay` on many logs: what they cost together, with each call counted once.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use foldback::replay::{CostModel, Recording, Replay};
+use foldback::schema::Timestamp;
+use serde::Serialize;
+use tokio::runtime::Handle;
+
+use super::files::{LOOKED_FOR, read_all};
+use super::report::Report;
+use super::totals::{Log, Totals};
+use super::{Args, Plan, Source, left_out, outputs};
+use crate::exit::{describe, usage};
+use crate::options::Choice;
+use crate::screen::Screen;
+use crate::terminal::{self, Palette, one_line};
+
+/// What came of reading one file.
+enum Read {
+    Log(Box<Log>),
+    /// A log from before `--since`. It is not replayed, but later logs may repeat its calls.
+    Earlier {
+        ids: Vec<u64>,
+    },
+}
+
+#[derive(Serialize)]
+pub(super) struct Failure {
+    source: String,
+    error: String,
+}
+
+pub(super) fn run(args: &Args, choice: Choice, screen: &Screen) -> Result<()> {
+    if args.requests.is_some() {
+        return Err(usage("--requests takes one log, without --since or --by; name one file"));
+    }
+    outputs::check_page(args)?;
+    for path in args.paths.iter().filter(|&path| path != Path::new("-")) {
+        path.metadata().with_context(|| Source::File(path).to_string())?;
+    }
+    let runtime = Handle::current();
+    let mut files = read_all(&args.paths, args.max_bytes, |path, recording| {
+        runtime.block_on(read(path, &recording, args, choice))
+    });
+    // Several of the paths may lead to one file.
+    let mut seen = HashSet::new();
+    files.retain(|(path, _)| seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())));
+
+    let (mut logs, mut failed, mut earlier) = (Vec::new(), Vec::new(), None::<HashSet<u64>>);
+    for (path, file) in files {
+        match file {
+            Ok(Read::Log(log)) => logs.push(*log),
+            Ok(Read::Earlier { ids }) => earlier.get_or_insert_default().extend(ids),
+            Err(error) => {
+                let (source, error) =
+                    (Source::at(&path).to_string(), one_line(&describe(&error), 500));
+                screen.warning(&format!("{source}: {error}"));
+                failed.push(Failure { source, error });
+            }
+        }
+    }
+    let sources: Vec<_> = args.paths.iter().map(|path| Source::at(path).to_string()).collect();
+    let source = one_line(&sources.join(", "), 200);
+    ensure!(
+        !logs.is_empty() || earlier.is_some(),
+        "{source}: no log here could be replayed; logs are looked for in {LOOKED_FOR}"
+    );
+    if let Some(left_out) = left_out(skipped_in(&logs).into_iter()) {
+        screen.notice(&format!("{source}: {left_out}"));
+    }
+
+    count_each_call_once(&mut logs, earlier.unwrap_or_default(), args.scope.since);
+    let totals = Totals::new(source, logs, failed, args);
+    if let Some(out) = &args.html {
+        totals.statement().write_page(out)?;
+    }
+    let text = match args.json {
+        true => terminal::json(&totals.json()?)? + "\n",
+        false => totals.text(Palette::stdout()),
+    };
+    Ok(terminal::print(&text)?)
+}
+
+async fn read(path: &Path, recording: &Recording, args: &Args, choice: Choice) -> Result<Read> {
+    let calls = || recording.calls().iter().chain(recording.side_calls());
+    if args.scope.since.is_some() && calls().all(|call| call.time < args.scope.since) {
+        return Ok(Read::Earlier { ids: calls().filter_map(|call| call.id).collect() });
+    }
+    let plan = Plan::new(choice, recording)?;
+    let replay = Replay::play(recording, &plan.policy).await?;
+    let costs = CostModel::new(&replay, args.pricing(recording, choice));
+    let report = Report::new(Source::at(path).to_string(), recording, &replay, &costs, &plan).await;
+    let name = match &args.paths[..] {
+        [folder] if folder != path => path.strip_prefix(folder).unwrap_or(path),
+        _ => path,
+    };
+    Ok(Read::Log(Box::new(Log::new(Source::at(name).to_string(), report, recording))))
+}
+
+fn skipped_in(logs: &[Log]) -> BTreeMap<&str, usize> {
+    let mut skipped = BTreeMap::new();
+    for (kind, count) in logs.iter().flat_map(|log| &log.skipped) {
+        *skipped.entry(kind.as_str()).or_default() += count;
+    }
+    skipped
+}
+
+/// A forked or resumed log repeats its parent's calls, sometimes under new times. Each call is left to
+/// the log that has it first. A call on one log's main thread is not counted as another's side call.
+fn count_each_call_once(logs: &mut [Log], mut counted: HashSet<u64>, since: Option<Timestamp>) {
+    let calls = logs.iter().flat_map(|log| log.report.comparison.calls());
+    let on_a_main_thread: HashSet<_> =
+        calls.filter(|call| !call.is_side).filter_map(|call| call.id).collect();
+
+    let mut oldest_first: Vec<_> = logs.iter_mut().collect();
+    oldest_first.sort_by_key(|log| log.times);
+    for log in oldest_first {
+        log.report.comparison.retain(|call| {
+            let is_first = match call.id {
+                Some(id) if call.is_side && on_a_main_thread.contains(&id) => false,
+                Some(id) => counted.insert(id),
+                None => true,
+            };
+            is_first && call.time >= since
+        });
+    }
+}

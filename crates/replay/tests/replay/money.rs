@@ -1,0 +1,112 @@
+//! Prices in US dollars, and the sums of priced calls.
+
+use foldback_replay::schema::{Timestamp, Usage};
+use foldback_replay::{Charges, Grouping, PriceBook, PricedCall, Prices, Pricing, Spending};
+
+fn at(time: &str) -> Option<Timestamp> {
+    Some(Timestamp::new(time.parse::<jiff::Timestamp>().unwrap().as_millisecond() as u64))
+}
+
+fn usage(input: u64, read: u64, written: u64, output: u64) -> Usage {
+    let mut usage = Usage::new(input, output);
+    (usage.cache_read_tokens, usage.cache_write_tokens) = (read, written);
+    usage
+}
+
+fn prices([input, output, read, write]: [f64; 4]) -> Prices {
+    Prices::per_million(input, output).with_cache_read(read).with_cache_write(write)
+}
+
+fn listed(model: &str, time: &str, tokens: u64) -> Option<Prices> {
+    PriceBook::default().prices(model, at(time), &Usage::new(tokens, 0), 0)
+}
+
+#[test]
+fn a_long_prompt_has_the_prices_of_its_tier() {
+    let sonnet = |tokens| listed("claude-sonnet-4-5-20250929", "2025-11-01T12:00Z", tokens);
+    assert_eq!(sonnet(200_000), Some(prices([3.0, 15.0, 0.3, 3.75])));
+    assert_eq!(sonnet(200_001), Some(prices([6.0, 22.5, 0.6, 7.5])));
+}
+
+#[test]
+fn a_call_has_the_prices_of_its_date_and_hour() {
+    let input = |model, time| listed(model, time, 1_000).unwrap().input;
+    assert_eq!([input("o3", "2025-05-01T12:00Z"), input("o3", "2025-07-01T12:00Z")], [10.0, 2.0]);
+    let by_hour =
+        ["2026-04-10T12:00Z", "2026-04-10T20:00Z"].map(|time| input("deepseek-chat", time));
+    assert_eq!(by_hour, [0.27, 0.135]);
+}
+
+#[test]
+fn writes_that_last_an_hour_cost_more_by_their_share() {
+    let write = |hour_tokens| {
+        let usage = usage(1_000, 0, 1_000, 0);
+        PriceBook::default().prices("claude-opus-5", None, &usage, hour_tokens).unwrap().cache_write
+    };
+    assert_eq!([0, 400, 1_000].map(write), [6.25, 7.75, 10.0]);
+}
+
+#[test]
+fn a_name_may_have_its_maker_in_front_and_an_unknown_one_has_no_price() {
+    let named = |model| listed(model, "2026-12-01T12:00Z", 1_000);
+    assert_eq!(named("anthropic/claude-opus-5"), Some(prices([5.0, 25.0, 0.5, 6.25])));
+    assert_eq!([named("claude-unheard-of"), named("my-own"), named("")], [None; 3]);
+}
+
+#[test]
+fn your_own_prices_rank_above_the_list_and_multiples_above_both() {
+    let mut book = PriceBook::default();
+    book.own.insert("claude-opus-5".to_owned(), prices([2.0, 8.0, 1.0, 3.0]));
+    book.multiples.read = Some(0.25);
+    let found = book.prices("claude-opus-5-20261001", None, &Usage::new(10, 0), 0);
+    assert_eq!(found, Some(prices([2.0, 8.0, 0.5, 3.0])));
+}
+
+#[test]
+fn each_preset_but_the_generic_one_stands_for_a_model_with_a_price() {
+    for name in Pricing::presets() {
+        let pricing = Pricing::named(name).unwrap();
+        assert_eq!((pricing.name, pricing.model.is_some()), (name, name != "generic"));
+    }
+}
+
+#[test]
+fn a_cost_is_split_by_what_it_paid_for() {
+    // A token costs 10 fresh, 1 from the cache, and 50 as output.
+    let prices = prices([8e6, 50e6, 1e6, 10e6]);
+    let split = |usage, expired_tokens| {
+        let charges = Charges::new(&prices, &usage, 100, expired_tokens);
+        assert_eq!(charges.total(), prices.cost_of(&usage).amount());
+        [charges.prefix, charges.history, charges.expired, charges.output]
+    };
+    assert_eq!(split(usage(500, 0, 500, 2), 0), [1_000.0, 4_000.0, 0.0, 100.0]);
+    assert_eq!(split(usage(500, 400, 100, 2), 0), [100.0, 1_300.0, 0.0, 100.0]);
+    assert_eq!(split(usage(500, 0, 500, 2), 400), [100.0, 1_300.0, 3_600.0, 100.0]);
+    // After a long pause the cache may still hold, and then nothing was lost.
+    assert_eq!(split(usage(500, 400, 100, 2), 400), [100.0, 1_300.0, 0.0, 100.0]);
+}
+
+#[test]
+fn a_call_with_no_price_is_named_and_is_in_no_sum_of_money() {
+    let mut spending = Spending::default();
+    for (model, time, price) in [
+        ("cheap", "2026-03-02T00:00Z", Some(1.0)),
+        ("dear", "2026-03-01T23:59Z", Some(5.0)),
+        ("local", "2026-03-02T10:00Z", None),
+    ] {
+        let mut call = PricedCall::default();
+        (call.model, call.time, call.usage) =
+            (model.to_owned(), at(time), Usage::new(1_000_000, 0));
+        call.cost = price.map(|price| Charges::new(&prices([price; 4]), &call.usage, 0, 0));
+        spending.add(&call);
+    }
+    let costs =
+        |by| Vec::from_iter(spending.by(by).iter().map(|group| (group.name, group.sums.cost_usd)));
+    assert_eq!(costs(Grouping::Day), [("2026-03-01", Some(5.0)), ("2026-03-02", Some(1.0))]);
+    assert_eq!(
+        costs(Grouping::Model),
+        [("dear", Some(5.0)), ("cheap", Some(1.0)), ("local", None)]
+    );
+    assert_eq!((spending.total().cost_usd, spending.total().input_tokens), (Some(6.0), 3_000_000));
+    assert_eq!(Vec::from_iter(spending.unpriced().iter().map(|group| group.name)), ["local"]);
+}

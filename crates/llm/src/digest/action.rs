@@ -23,16 +23,18 @@ const CHANGE_VERBS: &[&str] = &[
     "send", "set", "transfer", "undo", "update", "write",
 ];
 const LOOK_VERBS: &[&str] = &[
-    "describe", "fetch", "find", "get", "glob", "grep", "list", "look", "lookup", "ls", "open",
-    "read", "search", "show", "view",
+    "describe", "fetch", "find", "get", "glob", "grep", "list", "look", "lookup", "ls", "search",
+    "show",
 ];
+const READ_VERBS: &[&str] = &["cat", "open", "read", "view"];
 
 static LONG_PATH: LazyLock<Regex> =
     pattern!(r"(?-u)(?<start>^|[ (])(/[\w.-]+){3,}(?<end>(/[\w.-]+){3})");
 /// A temporary file, a backup, or a script at the top of a project that is named for an experiment.
+/// A name proves little, so an edit in place always counts as a change.
 static SCRATCH_FILE: LazyLock<Regex> = pattern!(
     r"(?-u)^/tmp/|\.(bak|backup|orig)$",
-    r"(?-u)^(\./|/\w+/)?\w*(analy|check|debug|demo|fix|repro|run_|test|valid|verify)\w*\.\w+$",
+    r"(?-u)^(\./|/\w+/)?(repro(duce)?(_\w+)?|(\w+_)?(analyze|check|debug|demo|test|verify)_\w+|\w+_(demo|test))\.\w+$",
 );
 
 #[derive(Clone, Copy, PartialEq)]
@@ -41,8 +43,10 @@ pub(super) enum Effect {
     Change,
     /// It writes a file for the agent's own use.
     Scratch,
-    /// It reads something.
+    /// It searches, lists or looks something up.
     Look,
+    /// It prints a file.
+    Read,
     Run,
 }
 
@@ -66,7 +70,7 @@ impl Action {
     }
 
     pub(crate) fn looks(&self) -> bool {
-        self.effect == Effect::Look
+        matches!(self.effect, Effect::Look | Effect::Read)
     }
 
     pub(crate) fn changes(&self) -> bool {
@@ -120,10 +124,15 @@ fn of_arguments(tool: &str, arguments: &Map<String, Value>) -> Action {
     if let Some(patch) = Action::of_patch(&new) {
         return patch;
     }
+    let names_file = short.iter().any(|value| value.contains(['.', '/']))
+        || arguments.keys().any(|key| key.contains("path") || key.contains("file"));
+    let is_whole = !replaces && !new.is_empty();
     let effect = match effect_of_name(name).unwrap_or(Effect::Run) {
-        Effect::Change if !new.is_empty() && short.iter().any(|path| is_scratch_file(path)) => {
+        Effect::Change if is_whole && short.iter().any(|path| is_scratch_file(path)) => {
             Effect::Scratch
         }
+        // `view_order(7)` looks something up, where `view(src/lib.rs)` prints a file.
+        Effect::Read if !names_file => Effect::Look,
         effect => effect,
     };
     let shown = if short.is_empty() { new.join(" ") } else { short.join(" ") };
@@ -135,17 +144,11 @@ fn of_arguments(tool: &str, arguments: &Map<String, Value>) -> Action {
     Action { call: format!("{name:.64}({shown})"), effect, written }
 }
 
-/// The effect of the first known verb in a name such as `get_order`, `docs.createPage` or `Edit`.
+/// The effect of the first known verb in a tool's name.
 fn effect_of_name(name: &str) -> Option<Effect> {
-    let mut spaced = String::new();
-    for letter in name.chars() {
-        if letter.is_uppercase() {
-            spaced.push(' ');
-        }
-        spaced.push(letter.to_ascii_lowercase());
-    }
-    spaced.split(|character: char| !character.is_alphanumeric()).find_map(|word| {
-        let change = CHANGE_VERBS.contains(&word).then_some(Effect::Change);
-        change.or(LOOK_VERBS.contains(&word).then_some(Effect::Look))
+    let verbs =
+        [(CHANGE_VERBS, Effect::Change), (LOOK_VERBS, Effect::Look), (READ_VERBS, Effect::Read)];
+    text::words_of_name(name).iter().find_map(|word| {
+        verbs.iter().find(|(verbs, _)| verbs.contains(&word.as_str())).map(|&(_, effect)| effect)
     })
 }

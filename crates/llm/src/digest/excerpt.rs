@@ -30,6 +30,9 @@ pub(crate) struct Excerpt {
     /// Whether it tells of a change, which matters each time that it is made.
     #[serde(rename = "c", skip_serializing_if = "is_default")]
     pub(crate) is_change: bool,
+    /// Whether it matters only until its turn has been answered.
+    #[serde(rename = "x", skip_serializing_if = "is_default")]
+    pub(crate) ends_with_turn: bool,
     /// The words.
     #[serde(rename = "t")]
     pub(crate) text: String,

@@ -24,7 +24,7 @@ mod written;
 
 use std::sync::Arc;
 
-use foldback_schema::Place;
+use foldback_schema::{Message, MsgId, Place};
 
 pub(crate) use action::Action;
 pub(crate) use excerpt::Excerpt;
@@ -37,8 +37,8 @@ use crate::timeline::{Timeline, Unit};
 
 /// A fold of more steps than this, as of a long imported history, reads only a sample of them.
 const STEPS_READ: usize = 256;
-/// This many of the units after a step are read for what the model made of it.
-const LOOKAHEAD: usize = 2;
+/// An answer of fewer bytes than this does not tell what its turn did.
+const SHORTEST_ACCOUNT: usize = 80;
 
 #[derive(Default)]
 pub(crate) struct Digest {
@@ -51,15 +51,28 @@ impl Digest {
         Self { excerpts: excerpts.to_vec() }
     }
 
-    /// Adds the excerpts of `folded`, which is oldest first and is followed by `next`.
-    pub(crate) fn add(&mut self, folded: &[&Unit<'_>], next: &[Unit<'_>], timeline: &Timeline<'_>) {
+    /// As [`read`](Self::read), for a fold. A finished turn's answer is its account, so such a turn
+    /// keeps only what later ones may build on: causes, changes and what was looked up.
+    pub(crate) fn add(
+        &mut self,
+        folded: &[&Unit<'_>],
+        _next: &[Unit<'_>],
+        timeline: &Timeline<'_>,
+    ) {
+        self.read(folded, timeline);
+        self.excerpts.retain(|excerpt| {
+            !excerpt.ends_with_turn || !has_account(timeline, excerpt.place.msg_id())
+        });
+    }
+
+    /// Adds the excerpts of `folded`, which is oldest first.
+    pub(crate) fn read(&mut self, folded: &[&Unit<'_>], timeline: &Timeline<'_>) {
         let first_step = self.excerpts.iter().map(|excerpt| excerpt.step + 1).max().unwrap_or(0);
-        let reader = reader::Reader::new(timeline);
         let mut new = Vec::new();
         for (step, index) in (first_step..).zip(sample(folded.len())) {
-            let following: Vec<_> =
-                folded[index + 1..].iter().copied().chain(next).take(LOOKAHEAD).collect();
-            new.extend(reader.read(folded[index], &following, step).into_iter().map(Arc::new));
+            new.extend(
+                reader::read(folded[index], step, timeline.wording).into_iter().map(Arc::new),
+            );
         }
         // A step that `expand_context` put back is being folded for the second time.
         self.excerpts
@@ -112,6 +125,13 @@ impl Ranking {
     pub(crate) fn excerpts(self) -> Vec<Arc<Excerpt>> {
         self.0.into_iter().map(|ranked| ranked.excerpt).collect()
     }
+}
+
+/// Whether the turn that `msg_id` began is over, and its answer says more than "Done".
+fn has_account(timeline: &Timeline<'_>, msg_id: MsgId) -> bool {
+    let answer = timeline.stored(MsgId::new(msg_id.get() + 1)).and_then(Message::as_answer);
+    msg_id < timeline.input_id
+        && answer.is_some_and(|answer| answer.message().text().len() >= SHORTEST_ACCOUNT)
 }
 
 /// The indices to read out of `count`: the newest, and an even spread of the older ones.

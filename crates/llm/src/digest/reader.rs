@@ -2,15 +2,15 @@
 
 use std::cmp::Reverse;
 
-use foldback_schema::{NoteKind, Place, ToolCall};
+use foldback_schema::{NoteKind, Place};
 
 use super::action::{Action, Effect};
 use super::excerpt::Excerpt;
-use super::outcome::{Boilerplate, Detail, Kind, Outcome};
-use super::remark::{Stance, remarks};
+use super::outcome::{Detail, Kind, Outcome};
+use super::remark::{Stance, remarks, sentences};
 use crate::locale::Wording;
 use crate::text;
-use crate::timeline::{Body, Timeline, Unit};
+use crate::timeline::{Body, Unit};
 
 /// What an excerpt is worth while it is new, and the percentage of that which it keeps for good.
 #[derive(Clone, Copy)]
@@ -33,10 +33,7 @@ const USER: Value = Value::new(1_000, 70);
 /// The user remembers an answer, and may refer to it at any time.
 const ANSWER: Value = Value::new(900, 70);
 const CAUSE: Value = Value::new(850, 90);
-const FINDING: Value = Value::new(650, 75);
-const PLAIN_REMARK: Value = Value::new(400, 55);
-/// "Let me look at…" says no more than the call that follows.
-const INTENT: Value = Value::new(200, 40);
+const REMARK: Value = Value::new(650, 75);
 /// "I'll move the check into…" explains the change that follows.
 const INTENT_TO_CHANGE: Value = Value::new(600, 75);
 const CHANGE: Value = Value::new(950, 75);
@@ -48,8 +45,10 @@ const RUN: Value = Value::new(700, 45);
 const LOOKUP: Value = Value::new(650, 70);
 const LOOK: Value = Value::new(400, 40);
 
-/// A sentence that names nothing, such as "That did not work", keeps this percentage of its worth.
-const NAMELESS: u16 = 75;
+/// The most characters of a quote of the user, and the most rules that are quoted of one message.
+const USER_QUOTE: usize = 300;
+const RULES: usize = 2;
+
 /// Each further sentence of a reply is worth this percentage of the one before it.
 const NEXT_SENTENCE: u16 = 92;
 /// And each further detail of an action, this percentage.
@@ -58,44 +57,24 @@ const NEXT_PIECE_OF_DATA: u16 = 92;
 /// More of what a change wrote is worth this percentage of the change.
 const WRITTEN: u16 = 105;
 
-/// Reads the units of one fold, oldest first.
-pub(super) struct Reader {
-    wording: Wording,
-    boilerplate: Boilerplate,
-}
-
-impl Reader {
-    pub(super) fn new(timeline: &Timeline<'_>) -> Self {
-        Self { wording: timeline.wording, boilerplate: Boilerplate::of(timeline) }
-    }
-
-    /// The excerpts of `unit`, which is the `step`-th to be folded.
-    pub(super) fn read(&self, unit: &Unit<'_>, following: &[&Unit<'_>], step: u32) -> Vec<Excerpt> {
-        let mut list = List { place: unit.address(), step, excerpts: Vec::new() };
-        if let Body::User(user) = unit.body {
-            list.add_user_text(&user.content().text());
-        } else if let Some(note) = unit.note().filter(|note| note.kind() == NoteKind::Steering) {
-            list.add_user_text(&note.content().text());
-        } else if let Some(reply) = unit.reply() {
-            let calls = reply.calls().zip(unit.results());
-            let calls: Vec<_> =
-                calls.filter(|(call, _)| !self.wording.offers(call.name())).collect();
-            let actions: Vec<_> =
-                calls.iter().map(|(call, _): &(&ToolCall, _)| Action::of(call)).collect();
-            let changes = actions.iter().any(Action::changes);
-            list.add_remarks(&reply.text(), reply.is_answer(), changes);
-
-            let next_reply = following.first().and_then(|next| next.reply());
-            let said_next = next_reply.map(|reply| reply.text()).unwrap_or_default();
-            for (mut action, (_, result)) in actions.into_iter().zip(calls) {
-                let shown_after = following.iter().flat_map(|unit| unit.results());
-                action.written.prefer_seen_in(shown_after);
-                let outcome = Outcome::of(result, action.effect, &said_next, &self.boilerplate);
-                list.add_action(action, outcome);
-            }
+/// The excerpts of `unit`, which is the `step`-th to be folded.
+pub(super) fn read(unit: &Unit<'_>, step: u32, wording: Wording) -> Vec<Excerpt> {
+    let mut list = List { place: unit.address(), step, excerpts: Vec::new() };
+    if let Body::User(user) = unit.body {
+        list.add_user_text(&user.content().text());
+    } else if let Some(note) = unit.note().filter(|note| note.kind() == NoteKind::Steering) {
+        list.add_user_text(&note.content().text());
+    } else if let Some(reply) = unit.reply() {
+        let calls = reply.calls().zip(unit.results());
+        let calls = calls.filter(|(call, _)| !wording.offers(call.name()));
+        let actions: Vec<_> = calls.map(|(call, result)| (Action::of(call), result)).collect();
+        let changes = actions.iter().any(|(action, _)| action.changes());
+        list.add_remarks(&reply.text(), reply.is_answer(), changes);
+        for (action, result) in actions {
+            list.add_action(&action, Outcome::of(result, action.effect));
         }
-        list.excerpts
     }
+    list.excerpts
 }
 
 /// The excerpts of one unit.
@@ -107,8 +86,17 @@ struct List {
 
 impl List {
     fn add_user_text(&mut self, text: &str) {
-        if !text.trim().is_empty() {
-            self.add(format!("(user: {})", text::one_line(text, 300)), USER, None);
+        if text.trim().is_empty() {
+            return;
+        }
+        let start = text::one_line(text, USER_QUOTE);
+        // A rule may stand anywhere in a long message.
+        let sentences = text::lines_at_both_ends(text).flat_map(sentences);
+        let rules = sentences.filter(|sentence| text::states_a_rule(sentence));
+        let rules = rules.map(|rule| text::one_line(rule, USER_QUOTE));
+        let rules: Vec<_> = rules.filter(|rule| !start.contains(rule)).take(RULES).collect();
+        for quote in [start].into_iter().chain(rules) {
+            self.add(format!("(user: {quote})"), USER);
         }
     }
 
@@ -116,28 +104,27 @@ impl List {
         let mut percent = 100;
         for remark in remarks(text, is_answer) {
             let value = match remark.stance {
-                Stance::Filler => continue,
-                Stance::Intent if before_change => INTENT_TO_CHANGE,
-                Stance::Intent => INTENT,
+                Stance::Intent if before_change || is_answer => INTENT_TO_CHANGE,
+                // "Let me look at…" says no more than the call that follows.
+                Stance::Intent | Stance::Filler => continue,
                 _ if is_answer => ANSWER,
                 Stance::Cause => CAUSE,
-                Stance::Finding => FINDING,
-                Stance::Plain => PLAIN_REMARK,
+                Stance::Plain => REMARK,
             };
-            let vagueness = if remark.has_name { 100 } else { NAMELESS };
-            self.add(remark.text, value.percent(percent).percent(vagueness), None);
+            let excerpt = self.add(remark.text, value.percent(percent));
+            excerpt.ends_with_turn = !is_answer && remark.stance != Stance::Cause;
             percent = percent * NEXT_SENTENCE / 100;
         }
     }
 
-    fn add_action(&mut self, action: Action, mut outcome: Outcome) {
+    fn add_action(&mut self, action: &Action, mut outcome: Outcome) {
         let value = match (action.effect, outcome.kind) {
-            (Effect::Look, Kind::Failure) => RUN,
+            (Effect::Look | Effect::Read, Kind::Failure) => RUN,
             (_, Kind::Failure) => FAILURE,
             (Effect::Run | Effect::Scratch, Kind::Verdict) => RUN_WITH_VERDICT,
             (Effect::Change, _) | (_, Kind::Diff) => CHANGE,
-            (Effect::Look, Kind::Data) => LOOKUP,
-            (Effect::Look | Effect::Scratch, _) => LOOK,
+            (Effect::Look | Effect::Read, Kind::Data) => LOOKUP,
+            (Effect::Look | Effect::Read | Effect::Scratch, _) => LOOK,
             (Effect::Run, _) => RUN,
         };
         // A change that worked is told by what it wrote. Its result only echoes that.
@@ -149,17 +136,24 @@ impl List {
             outcome.details.clear();
         }
         let end = match outcome.main.as_str() {
+            "" if action.effect == Effect::Read => String::new(),
             "" if action.looks() => " => nothing".to_owned(),
             "" if start.is_empty() => " => ok".to_owned(),
             "" => String::new(),
             main => format!(" => {main}"),
         };
-        let order = self.add(format!("-> {}{start}{end}", action.call), value, None);
-        self.excerpts[usize::from(order)].is_change = action.changes();
+        let is_data = outcome.kind == Kind::Data;
+        let excerpt = self.add(format!("-> {}{start}{end}", action.call), value);
+        excerpt.is_change = action.changes();
+        // What an application's own tool gave may be asked about later, and cannot always be had again.
+        let is_routine =
+            action.call.starts_with('$') || matches!(action.effect, Effect::Read | Effect::Scratch);
+        excerpt.ends_with_turn = is_routine && !action.changes() && !is_data;
+        let order = excerpt.order;
 
         let written = written.map(|text| Detail { text, percent: WRITTEN });
         let details: Vec<_> = written.chain(outcome.details).collect();
-        let next = if outcome.kind == Kind::Data { NEXT_PIECE_OF_DATA } else { NEXT_DETAIL };
+        let next = if is_data { NEXT_PIECE_OF_DATA } else { NEXT_DETAIL };
         // The details keep their order, but each is worth less than the more telling ones.
         let mut ranked: Vec<_> = (0..details.len()).collect();
         ranked.sort_by_key(|&index| Reverse(details[index].percent));
@@ -172,24 +166,23 @@ impl List {
             }
         }
         for (detail, value) in details.iter().zip(values) {
-            self.add(format!("| {}", detail.text), value, Some(order));
+            let excerpt = self.add(format!("| {}", detail.text), value);
+            (excerpt.adds_to, excerpt.ends_with_turn) = (Some(order), !is_data);
         }
     }
 
-    /// Adds an excerpt and returns its order.
-    fn add(&mut self, text: String, value: Value, adds_to: Option<u16>) -> u16 {
-        let (place, step, Value { worth, lasting }) = (self.place, self.step, value);
-        let order = u16::try_from(self.excerpts.len()).unwrap_or(u16::MAX);
+    fn add(&mut self, text: String, Value { worth, lasting }: Value) -> &mut Excerpt {
+        let (place, step, index) = (self.place, self.step, self.excerpts.len());
+        let order = u16::try_from(index).unwrap_or(u16::MAX);
         self.excerpts.push(Excerpt {
             place,
             step,
             order,
-            adds_to,
             worth,
             lasting,
             text,
             ..Excerpt::default()
         });
-        order
+        &mut self.excerpts[index]
     }
 }

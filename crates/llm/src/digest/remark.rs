@@ -1,7 +1,6 @@
 //! Splits what a model said into sentences, and tells conclusions from chatter.
 //!
-//! The cues are English and Chinese. A sentence in another language counts as plain, and then the
-//! names in it decide.
+//! The cues are English and Chinese. A sentence in another language counts as plain.
 
 use std::sync::LazyLock;
 
@@ -25,17 +24,11 @@ static CAUSE: LazyLock<Regex> = pattern!(
     r"(?i-u)\b(because|root cause|caused by|due to|the (real |actual |main )?(issue|problem|bug|cause|reason|culprit) (is|was|lies|occurs|happens|comes)|the fix (is to|should)|that's why|this explains|which means)\b",
     r"因为|由于|原因|根源|问题(在于|出在|是)|导致",
 );
-static FINDING: LazyLock<Regex> = pattern!(
-    r"(?i-u)\b(found|fail\w*|pass\w*|work(s|ed|ing)|fix\w*|error|wrong|broke\w*|confirm\w*|reproduce\w*|instead|still|but|however|only|never|not|missing|revert\w*|restor\w*)\b|n't\b",
-    r"发现|找到|失败|通过|成功|修复|错误|确认|复现|没有|不能|无法|仍然|但",
-);
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Stance {
     /// It explains why something happens.
     Cause,
-    /// It reports what was found, or what worked or failed.
-    Finding,
     /// It announces the next step.
     Intent,
     Plain,
@@ -45,8 +38,6 @@ pub(super) enum Stance {
 pub(super) struct Remark {
     pub(super) text: String,
     pub(super) stance: Stance,
-    /// Whether it holds a path, an id, a symbol or a number.
-    pub(super) has_name: bool,
 }
 
 /// The sentences of `said`. In an answer, even a short one counts.
@@ -76,22 +67,23 @@ pub(super) fn remarks(said: &str, is_answer: bool) -> Vec<Remark> {
     remarks
 }
 
+fn stance_of(sentence: &str, is_answer: bool) -> Stance {
+    let is_short = text::words(sentence).nth(FEWEST_WORDS - 1).is_none();
+    if is_short && !is_answer && !sentence.contains('`') && text::names(sentence).next().is_none() {
+        Stance::Filler
+    } else if INTENT.is_match(sentence) {
+        Stance::Intent
+    } else if CAUSE.is_match(sentence) {
+        Stance::Cause
+    } else {
+        Stance::Plain
+    }
+}
+
 impl Remark {
     fn of(sentence: &str, is_answer: bool) -> Self {
-        let has_name = sentence.contains('`') || text::names(sentence).next().is_some();
-        let is_short = text::words(sentence).nth(FEWEST_WORDS - 1).is_none();
-        let stance = if is_short && !has_name && !is_answer {
-            Stance::Filler
-        } else if INTENT.is_match(sentence) {
-            Stance::Intent
-        } else if CAUSE.is_match(sentence) {
-            Stance::Cause
-        } else if FINDING.is_match(sentence) {
-            Stance::Finding
-        } else {
-            Stance::Plain
-        };
-        Self { text: text::one_line(&sentence.replace('`', ""), LONGEST), stance, has_name }
+        let text = text::one_line(&sentence.replace('`', ""), LONGEST);
+        Self { text, stance: stance_of(sentence, is_answer) }
     }
 }
 
@@ -109,7 +101,7 @@ fn is_list_mark(mark: &str) -> bool {
     is_number || mark.chars().all(|character| matches!(character, '-' | '*' | '#'))
 }
 
-fn sentences(line: &str) -> impl Iterator<Item = &str> {
+pub(super) fn sentences(line: &str) -> impl Iterator<Item = &str> {
     let mut previous = ' ';
     let ends_sentence = move |character: char| {
         let after_stop = matches!(std::mem::replace(&mut previous, character), '.' | '!' | '?');

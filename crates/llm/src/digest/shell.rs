@@ -13,9 +13,9 @@ use crate::text::{self, pattern};
 static CHANGE: LazyLock<Regex> = pattern!(
     r"(?-u)(^|[;&|] *)(sed +(-\w+ +)*-i|perl +-\w*i|mv |cp |rm |patch |apply_patch|git +(apply|checkout|commit|merge|rebase|reset|restore|revert|stash)( |$))",
 );
-static LOOK: LazyLock<Regex> = pattern!(
-    r"(?-u)^(cat|find|grep|head|ls|nl|pwd|rg|sed|tail|tree|wc|which|git +(blame|grep|log|show))\b",
-);
+static LOOK: LazyLock<Regex> =
+    pattern!(r"(?-u)^(find|grep|ls|pwd|rg|tail|tree|wc|which|git +(blame|grep|log|show))\b");
+static READ: LazyLock<Regex> = pattern!(r"(?-u)^(cat|head|nl|sed) ");
 /// The file that output is redirected to.
 static OUTPUT_FILE: LazyLock<Regex> = pattern!(r"(?-u)(?:^| )(?:>>?|tee) *([\w./-]*\.\w+)");
 /// The word that ends a here-document.
@@ -61,7 +61,8 @@ pub(super) fn action_of(script: &str) -> Action {
     let effect = match output.as_deref() {
         _ if CHANGE.is_match(&command) => {
             let last_file = command.split_whitespace().next_back().unwrap_or_default();
-            if is_scratch_file(last_file) { Effect::Scratch } else { Effect::Change }
+            let tidies = command.starts_with("rm ") || command.starts_with("cp ");
+            if tidies && is_scratch_file(last_file) { Effect::Scratch } else { Effect::Change }
         }
         // A script that is named again has been run as well as written, and the run is what matters.
         Some(file) if !document.is_empty() && command.matches(file).count() > 1 => {
@@ -70,7 +71,8 @@ pub(super) fn action_of(script: &str) -> Action {
         }
         Some(file) if !is_scratch_file(file) => Effect::Change,
         Some(_) if !document.is_empty() => Effect::Scratch,
-        None if LOOK.is_match(&command) => Effect::Look,
+        None if is_read(&command) => Effect::Read,
+        None if LOOK.is_match(&command) || READ.is_match(&command) => Effect::Look,
         _ => Effect::Run,
     };
     let written = if effect == Effect::Change {
@@ -79,6 +81,13 @@ pub(super) fn action_of(script: &str) -> Action {
         Written::default()
     };
     Action { call: format!("$ {command}"), effect, written }
+}
+
+/// Whether all that `command` does is to print files, perhaps beside other looks.
+fn is_read(command: &str) -> bool {
+    let mut parts = command.split("; ").flat_map(|part| part.split(" && "));
+    parts.clone().any(|part| READ.is_match(part) && !part.contains("| grep"))
+        && parts.all(|part| READ.is_match(part) || LOOK.is_match(part) || part.starts_with("echo"))
 }
 
 /// Returns a script's commands on one line, and the lines of its here-documents.

@@ -2,7 +2,6 @@
 
 use std::sync::LazyLock;
 
-use foldback_schema::ToolResult;
 use regex::Regex;
 
 use crate::text::{self, pattern};
@@ -62,18 +61,6 @@ impl Written {
         let is_once = |line: &str| lines.iter().filter(|other| **other == line).count() == 1;
         let new = lines.iter().filter(|line| is_code(line) && is_once(line));
         Self(new.take(LINES).map(|line| format!("+{line}")).collect())
-    }
-
-    /// Agents look at a file after changing it. If some of the lines are in those `results`, they are
-    /// the ones that took effect, and they go first.
-    pub(super) fn prefer_seen_in<'r>(&mut self, results: impl Iterator<Item = &'r ToolResult>) {
-        if self.0.len() > 2 {
-            let texts: Vec<_> = results.map(ToolResult::text).collect();
-            let is_seen = |line: &str| texts.iter().any(|shown| text::head(shown).contains(line));
-            self.0.sort_by_cached_key(|line| {
-                line.strip_prefix(['+', '-']).is_some_and(|line| !is_seen(line))
-            });
-        }
     }
 
     /// The first lines, joined into a few short pieces.

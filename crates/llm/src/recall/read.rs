@@ -97,7 +97,7 @@ fn digest_of(sources: &[Source<'_>], free: usize, request: &Request<'_>) -> Stri
     let units: Vec<_> =
         sources.iter().filter_map(|source| timeline.unit_at(source.place())).collect();
     let mut digest = Digest::default();
-    digest.add(&units.iter().collect::<Vec<_>>(), &[], &timeline);
+    digest.read(&units.iter().collect::<Vec<_>>(), &timeline);
     let lines = digest.rank(Said::default(), free, &request.policy.scale).lines(free);
     let title = timeline.wording.digest_title().to_owned();
     let lines: Vec<_> =

@@ -173,3 +173,58 @@ fn an_error_in_a_log_that_was_read_is_kept() {
         after_folds(conversation, 3).contains("#1 -> read_log(day=3) => error: the disk is full")
     );
 }
+
+#[test]
+fn it_quotes_no_files_first_lines() {
+    let mut conversation = asked("q");
+    let source = "from __future__ import annotations\nimport io\n\nLIMIT = 3\n";
+    bash(&mut conversation, "", "cat src/a.py", source);
+    bash(&mut conversation, "", "cd src && ls && sed -n '1,80p' b.py", source);
+    act(&mut conversation, "", "Read", &json!({ "file_path": "Makefile" }), source);
+    act(&mut conversation, "", "view_order", &json!({ "id": 7 }), "Order 7\nShips on Friday");
+    let digest = after_folds(conversation, 1);
+    assert!(
+        digest.contains("#1 -> $ cat src/a.py\n") && digest.contains("Ships on Friday"),
+        "{digest}"
+    );
+    assert!(!digest.contains("import"), "{digest}");
+}
+
+#[test]
+fn an_edit_is_a_change_whatever_the_file_is_called() {
+    for path in ["checkout.py", "validators.py", "prefix.rs", "check_digits.py", "/tmp/a/b.py"] {
+        let mut conversation = asked("q");
+        let edit = json!({ "path": path, "old_string": "limit = 12", "new_string": "limit = 48" });
+        act(&mut conversation, "", "edit_file", &edit, "Edited.");
+        bash(&mut conversation, "", "cat > checkout.py << EOF\ntotal = 7\nEOF", "");
+        let digest = after_folds(conversation, 3);
+        assert!(digest.contains("+limit = 48") && digest.contains("+total = 7"), "{digest}");
+    }
+}
+
+#[test]
+fn a_finished_turn_keeps_its_cause_and_its_changes_unless_its_answer_says_nothing() {
+    let digest_after = |answer| {
+        let mut conversation = investigation(true);
+        answer_and_ask(&mut conversation, answer, "Now read the parts.");
+        after_folds(conversation, 1)
+    };
+    let digest = digest_after(
+        "The server now reads its port from the settings, in any case of letters, and all 14 tests pass.",
+    );
+    assert!(
+        digest.contains("upper-cases its keys") && digest.contains("+key = key.lower()"),
+        "{digest}"
+    );
+    assert!(!digest.contains("KeyError") && !digest.contains("unittest"), "{digest}");
+    assert!(digest_after("Done.").contains("KeyError"));
+}
+
+#[test]
+fn a_rule_at_the_end_of_a_message_too_long_to_keep_is_quoted() {
+    let mut conversation = asked("Hello.");
+    let long = format!("{}That is the log. Never touch bay 9.", prose(2_500));
+    answer_and_ask(&mut conversation, "Hello.", long.as_str());
+    answer_and_ask(&mut conversation, "I see.", "Now read the parts.");
+    assert!(after_folds(conversation, 3).contains("(user: Never touch bay 9.)"));
+}

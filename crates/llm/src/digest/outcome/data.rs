@@ -1,32 +1,24 @@
 //! The outcome of a call whose result is JSON, such as an order or a list of flights.
 
-use std::cmp::Reverse;
-
 use serde_json::Value;
 
-use super::{Detail, Kind, LONGEST, NOTICED, Outcome, PLAIN};
+use super::{Detail, Kind, LONGEST, Outcome, PLAIN};
 use crate::text;
 
 /// No piece of data matters more than another, so more of them are kept than lines of a log.
 const DETAILS: usize = 16;
-/// The most pieces that are considered, and the most ids that are listed.
-const PIECES: usize = 128;
+/// The most ids that are listed.
 const IDS: usize = 24;
 /// The [`Detail::percent`] of that list.
 const LIST_OF_IDS: u16 = 120;
 
-pub(super) fn outcome_of(value: &Value, is_noticed: &dyn Fn(&str) -> bool) -> Outcome {
+pub(super) fn outcome_of(value: &Value) -> Outcome {
     let mut pieces = Vec::new();
     split_data("", value, &mut pieces);
     let mut pieces = pieces.into_iter();
     let main = pieces.next().unwrap_or_default();
-    let rate =
-        |text: String| Detail { percent: if is_noticed(&text) { NOTICED } else { PLAIN }, text };
-    let mut details: Vec<_> = pieces.map(rate).collect();
-    if details.len() > DETAILS {
-        details.sort_by_key(|detail| Reverse(detail.percent));
-        details.truncate(DETAILS);
-    }
+    let mut details: Vec<_> =
+        pieces.take(DETAILS).map(|text| Detail { text, percent: PLAIN }).collect();
     // A digest has room for few pieces, and the others hold ids that a later call may need.
     let ids: Vec<_> = ids_in(value).into_iter().filter(|id| !main.contains(id)).collect();
     if details.len() > 1 && !ids.is_empty() {
@@ -62,7 +54,7 @@ fn split_data(key: &str, value: &Value, pieces: &mut Vec<String>) {
     let piece = |body: String| text::one_line(&format!("{key} {body}"), LONGEST);
     let whole = text::unquoted(value);
     match value {
-        _ if pieces.len() > PIECES => {}
+        _ if pieces.len() > DETAILS => {}
         Value::Array(items) if whole.len() > LONGEST => {
             items.iter().for_each(|item| split_data(key, item, pieces))
         }

@@ -1,10 +1,8 @@
 //! Picks the parts of a result that tell how an action ended.
 
-mod boilerplate;
 mod data;
 mod printed;
 
-pub(super) use boilerplate::Boilerplate;
 use foldback_schema::ToolResult;
 use serde_json::Value;
 
@@ -16,11 +14,9 @@ use crate::text;
 const LONGEST: usize = 170;
 /// A larger result is not parsed as JSON.
 const LARGEST_JSON: usize = 64 * 1024;
-/// The most names that are taken from the model's next words.
-const NAMES: usize = 12;
 
-/// The [`Detail::percent`] of an error, and of data that the model went on to name.
-const NOTICED: u16 = 100;
+/// The [`Detail::percent`] of an error or a changed line, and of anything else.
+const TELLING: u16 = 100;
 const PLAIN: u16 = 75;
 
 pub(super) struct Outcome {
@@ -50,29 +46,19 @@ pub(super) enum Kind {
 
 /// How a call ended, in one line.
 pub(crate) fn main_outcome(result: &ToolResult) -> String {
-    let main = Outcome::of(result, Effect::Run, "", &Boilerplate::default()).main;
+    let main = Outcome::of(result, Effect::Run).main;
     if main.is_empty() { "no output".to_owned() } else { main }
 }
 
 impl Outcome {
-    /// `said_next` is what the model said once it had read `result`.
-    pub(super) fn of(
-        result: &ToolResult,
-        effect: Effect,
-        said_next: &str,
-        boilerplate: &Boilerplate,
-    ) -> Self {
+    pub(super) fn of(result: &ToolResult, effect: Effect) -> Self {
         let whole = result.text();
-        let names: Vec<_> = text::names(text::head(said_next)).take(NAMES).collect();
-        let is_noticed = |line: &str| names.iter().any(|name| line.contains(name));
         let json = parse(&whole);
         let printed = json.as_ref().map_or(Some(&*whole), wrapped_text);
         let mut outcome = match (printed, &json) {
-            (None, Some(value)) => data::outcome_of(value, &is_noticed),
+            (None, Some(value)) => data::outcome_of(value),
             (Some(diff), _) if text::head(diff).contains("\n@@ ") => of_diff(diff),
-            (printed, _) => {
-                printed::outcome_of(printed.unwrap_or_default(), effect, &is_noticed, boilerplate)
-            }
+            (printed, _) => printed::outcome_of(printed.unwrap_or_default(), effect),
         };
         if result.is_error() && outcome.kind != Kind::Failure {
             outcome.kind = Kind::Failure;
@@ -104,7 +90,7 @@ fn of_diff(diff: &str) -> Outcome {
     let main = format!("{files} {}", pieces.next().unwrap_or_default());
     Outcome {
         main,
-        details: pieces.map(|text| Detail { text, percent: NOTICED }).collect(),
+        details: pieces.map(|text| Detail { text, percent: TELLING }).collect(),
         kind: Kind::Diff,
     }
 }

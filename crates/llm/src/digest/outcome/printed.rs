@@ -5,15 +5,16 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::boilerplate::{Boilerplate, EDGE_LINES};
-use super::{Detail, Kind, LONGEST, NOTICED, Outcome, PLAIN};
+use super::{Detail, Kind, LONGEST, Outcome, PLAIN, TELLING};
 use crate::digest::action::Effect;
 use crate::text::{self, pattern};
 
 /// The most lines that are kept beside the main one.
-const DETAILS: usize = 6;
-/// The [`Detail::percent`] of a line that the model went on to name.
-const NOTICED_LINE: u16 = 85;
+const DETAILS: usize = 4;
+/// A tool says within this many lines how a call ended, before it prints what the call gave.
+const HEADER_LINES: usize = 5;
+/// How many lines of a search or a listing are read, apart from a log's errors.
+const LINES_OF_A_LOOK: usize = 16;
 /// A plain line loses this much for each line between it and the end that matters, up to a limit.
 const PER_LINE_AWAY: usize = 2;
 const MOST_FOR_DISTANCE: usize = 40;
@@ -30,16 +31,17 @@ static ERROR_LINE: LazyLock<Regex> = pattern!(
 static EXIT_CODE: LazyLock<Regex> = pattern!(
     r"(?i-u)^[[:punct:] ]*(?:process )?(?:exit(?:ed with)?|return) ?_?(?:code|status)[[:punct:] ]{1,3}(\d+)"
 );
-/// A frame of a stack trace, a bare tag, or a warning.
-static NOISE: LazyLock<Regex> =
-    pattern!(r#"^(File "|at \S+ ?\(|Traceback )|^(</?[a-z_]+>|\[[A-Z]+\])$|^WARNING|Warning[:(]"#);
+/// A frame of a stack trace, a bare tag, a warning, or what a shell tool adds to every result.
+static NOISE: LazyLock<Regex> = pattern!(
+    r#"(?-u)^(File "|at [!-~]+ ?\(|Traceback )|^(</?[a-z_]+>|\[[A-Z]+\]|Output:)$|^WARNING|Warning[:(]"#,
+    r"(?-u)^(Chunk ID|Wall time|Original token count|Total output lines): |^This is step \d+ of ",
+    r"(?-u)^\[(Current working|Python interpreter|The command|Command finished) ",
+);
 
 /// What a line is, from the least telling to the most.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Role {
     Plain,
-    /// The model's next words name something in it.
-    Noticed,
     Error,
     Verdict,
 }
@@ -49,16 +51,15 @@ struct Line<'t> {
     role: Role,
 }
 
-pub(super) fn outcome_of(
-    printed: &str,
-    effect: Effect,
-    is_noticed: &dyn Fn(&str) -> bool,
-    boilerplate: &Boilerplate,
-) -> Outcome {
-    let (mut lines, exit_code) = read(printed, effect, is_noticed);
-    trim(&mut lines, boilerplate);
+pub(super) fn outcome_of(printed: &str, effect: Effect) -> Outcome {
+    let looks = matches!(effect, Effect::Look | Effect::Read);
+    let (mut lines, exit_code) = read(printed, looks);
+    if effect == Effect::Read && lines.len() > 1 {
+        // A file's first lines say nothing of why it was read.
+        lines.retain(|line| line.role != Role::Plain);
+    }
     // A search that finds nothing exits with 1.
-    let exit_code = exit_code.filter(|_| effect != Effect::Look);
+    let exit_code = exit_code.filter(|_| !looks);
     let has = |role| lines.iter().any(|line| line.role == role);
     let kind = match exit_code {
         _ if has(Role::Error) => Kind::Failure,
@@ -68,7 +69,7 @@ pub(super) fn outcome_of(
     };
 
     // What a run prints last sums it up, and what a look prints first says what was found.
-    let distance = |index: usize| if effect == Effect::Look { index } else { lines.len() - index };
+    let distance = |index: usize| if looks { index } else { lines.len() - index };
     let mut ranked: Vec<_> = (0..lines.len()).collect();
     ranked.sort_by_key(|&index| (Reverse(lines[index].role), distance(index)));
     ranked.truncate(1 + DETAILS);
@@ -87,8 +88,7 @@ pub(super) fn outcome_of(
     let detail = |&index: &usize| {
         let percent = match lines[index].role {
             Role::Plain => PLAIN - (PER_LINE_AWAY * distance(index)).min(MOST_FOR_DISTANCE) as u16,
-            Role::Noticed => NOTICED_LINE,
-            Role::Error | Role::Verdict => NOTICED,
+            Role::Error | Role::Verdict => TELLING,
         };
         Detail { text: quote(index), percent }
     };
@@ -96,13 +96,16 @@ pub(super) fn outcome_of(
 }
 
 /// The lines that say something, and the exit code if it is not 0.
-fn read<'t>(
-    printed: &'t str,
-    effect: Effect,
-    is_noticed: &dyn Fn(&str) -> bool,
-) -> (Vec<Line<'t>>, Option<&'t str>) {
+fn read(printed: &str, looks: bool) -> (Vec<Line<'_>>, Option<&str>) {
     let (mut lines, mut exit_code, mut after_frame) = (Vec::new(), None, false);
     for (index, whole_line) in text::lines_at_both_ends(printed).enumerate() {
+        // A file that is looked at may mention errors and tests without there being any. A line that
+        // opens with "error:" is from a log, though.
+        let start = whole_line.trim_start().get(..6);
+        let is_logged = start.is_some_and(|start| start.eq_ignore_ascii_case("error:"));
+        if looks && index >= LINES_OF_A_LOOK && !is_logged {
+            continue;
+        }
         let line = without_decoration(whole_line);
         // A frame of a Python trace has its source indented under it.
         let is_frame_source = after_frame && whole_line.starts_with("    ");
@@ -111,41 +114,24 @@ fn read<'t>(
         if is_frame_source || is_title || !line.contains(char::is_alphanumeric) {
             continue;
         }
-        let is_at_start = index < EDGE_LINES;
+        let is_at_start = index < HEADER_LINES;
         if is_at_start && let Some(code) = text::capture(&EXIT_CODE, line) {
             exit_code = Some(code).filter(|&code| code != "0");
             continue;
         }
-        // A file that is looked at may mention errors and tests without there being any. A line that
-        // opens with "error:" is from a log, though.
-        let is_logged = line.get(..6).is_some_and(|start| start.eq_ignore_ascii_case("error:"));
-        let may_report = effect != Effect::Look || is_at_start || is_logged;
+        let may_report = !looks || is_at_start || is_logged;
         let role = if may_report && VERDICT_LINE.is_match(line) {
             Role::Verdict
         } else if may_report && ERROR_LINE.is_match(line) && !line.ends_with(':') {
             Role::Error
         } else if may_report && NOISE.is_match(line) {
             continue;
-        } else if is_noticed(line) {
-            Role::Noticed
         } else {
             Role::Plain
         };
         lines.push(Line { text: line, role });
     }
     (lines, exit_code)
-}
-
-/// Removes the boilerplate from both ends of `lines`, unless they are nothing else.
-fn trim(lines: &mut Vec<Line<'_>>, boilerplate: &Boilerplate) {
-    let is_boilerplate =
-        |line: &&Line<'_>| line.role < Role::Error && boilerplate.contains(line.text);
-    let start = lines.iter().take(EDGE_LINES).take_while(is_boilerplate).count();
-    let end = lines.iter().rev().take(EDGE_LINES).take_while(is_boilerplate).count();
-    if start + end < lines.len() {
-        lines.truncate(lines.len() - end);
-        lines.drain(..start);
-    }
 }
 
 /// The line without the rules and tags that frame it, as in `=== 3 passed ===` or `<output>done`.

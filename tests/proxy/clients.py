@@ -1,23 +1,29 @@
 """Has real clients finish a long task through the proxy, against a strict scripted provider.
 
-    python3 tests/proxy/clients.py target/debug/foldback codex opencode mini sdk
+    python3 tests/proxy/clients.py target/debug/foldback codex sdk vercel claude-code
 
-The clients must be on PATH. They run in a network namespace that has nothing but loopback, with an
+A name picks the runs in `launches.py` that start with it. `.ci/install` installs those four, and with
+`--all-clients` the rest. They must be on PATH. They run in a network namespace that has nothing but loopback, with an
 empty environment, a new home folder and a dummy key.
 """
 
 import contextlib
+import json
 import os
 import socket
 import subprocess
 import sys
 import tempfile
 import threading
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
-from agents import AGENTS
+from launches import AGENTS, Needs
+from rules import callable_tools
 from servers import Provider, Proxy
-from task import ANSWER, HISTORY_BUDGET, OUR_TOOLS, Model, write_pages
+from task import ANSWER, HISTORY_BUDGET, OUR_TOOLS, PAGES, Model, write_pages
 
 
 class Tap:
@@ -46,13 +52,18 @@ class Tap:
             sink.shutdown(socket.SHUT_WR)
 
 
-def faults_of(binary: Path, name: str, home: Path, folder: Path) -> list[str]:
+def run(binary: Path, name: str, home: Path, folder: Path) -> tuple[str, list[str]]:
+    """The run's figures, and its faults."""
     model = Model()
     provider = Provider(model)
     write_pages(home)
     with Proxy(binary, provider, folder, "--history-budget", HISTORY_BUDGET) as proxy:
         tap = Tap(proxy.port)
-        command, variables = AGENTS[name](home, tap.url)
+        command, variables, needs = AGENTS[name](home, tap.url)
+        if needs.is_refused:
+            provider.accepts = lambda body: (
+                model.page < PAGES // 2 or callable_tools(body).isdisjoint(OUR_TOOLS)
+            )
         variables |= {"HOME": str(home), "PATH": os.environ["PATH"]}
         variables |= {"OPENAI_BASE_URL": f"{tap.url}/v1", "OPENAI_API_KEY": "dummy"}
         variables |= {"ANTHROPIC_BASE_URL": tap.url, "ANTHROPIC_API_KEY": "dummy"}
@@ -66,31 +77,51 @@ def faults_of(binary: Path, name: str, home: Path, folder: Path) -> list[str]:
             timeout=900,
             check=False,
         )
-    requests, folds, recalls, notes = map(
-        proxy.total, ("request", "fold", "recall", "time")
-    )
-    print(
-        f"{name}: {requests} requests, {folds} folds, {notes} notes, {recalls} recall",
-        flush=True,
-    )
-    holds = {
-        f"it did not finish:\n{ran.stdout[-600:]}{ran.stderr[-600:]}": not ran.returncode
-        and ANSWER in ran.stdout,
-        f"the provider refused requests: {provider.refused}": not provider.refused,
-        "it did not fold twice, keep notes and recall": folds >= 2
-        and recalls == 1
-        and model.has_its_notes(),
-        f"{model.folds()} requests did not extend the last": model.folds() == folds,
-        "the client saw one of our tools": not any(
-            tool.encode() in tap.passed for tool in OUR_TOOLS
-        ),
-        # Only opencode asks for anything on the side, which is a title.
-        "the client compacted by itself": model.side_requests
-        == name.startswith("opencode"),
-        f"the proxy reported a problem:\n{proxy.log.read_text()}": "warning"
-        not in proxy.log.read_text(),
-    }
-    return [fault for fault, is_met in holds.items() if not is_met]
+    faults = faults_of(needs, model, provider)
+    if ran.returncode or ANSWER not in ran.stdout:
+        faults.append(f"it did not finish:\n{ran.stdout[-600:]}{ran.stderr[-1500:]}")
+    if any(tool.encode() in tap.passed for tool in OUR_TOOLS):
+        faults.append("the client saw one of our tools")
+    if needs.is_folded:
+        faults += folding_faults(needs, model, proxy)
+    totals = map(proxy.total, ("request", "fold", "time", "recall"))
+    return "{} requests, {} folds, {} notes, {} recall".format(*totals), faults
+
+
+def faults_of(needs: Needs, model: Model, provider: Provider) -> list[str]:
+    faults = []
+    if bool(provider.refused) != needs.is_refused:
+        faults.append(f"the provider's refusals were {dict(Counter(provider.refused))}")
+    if model.side_requests != needs.side_requests:
+        faults.append("the client compacted by itself")
+    if needs.shown not in json.dumps(model.prompts):
+        faults.append(f"the model was never shown {needs.shown!r}")
+    if not all(part in head for head in provider.heads for part in needs.heads):
+        faults.append(f"a request lost one of {needs.heads}")
+    return faults
+
+
+def folding_faults(needs: Needs, model: Model, proxy: Proxy) -> list[str]:
+    lines = proxy.log.read_text().splitlines()
+    faults = [f"the proxy reported a {line}" for line in lines if "warning" in line]
+    folds = proxy.total("fold")
+    if folds < 2 or proxy.total("recall") != 1:
+        faults.append("it did not fold twice and recall once")
+    if needs.has_notes and not model.has_its_notes():
+        faults.append("the notes are not in the last request")
+    if not folds <= model.breaks() <= folds + needs.edits:
+        faults.append(f"{model.breaks()} requests did not extend the last")
+    return faults
+
+
+def passes(binary: Path, name: str) -> bool:
+    with (
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home,
+        tempfile.TemporaryDirectory() as folder,
+    ):
+        figures, faults = run(binary, name, Path(home), Path(folder))
+    print("\n  FAULT: ".join([f"{name}: {figures}", *faults]), flush=True)
+    return not faults
 
 
 def main() -> int:
@@ -115,18 +146,15 @@ def main() -> int:
             check=False,
         ).returncode
     binary, *wanted = sys.argv[1:]
-    failures = 0
-    for name in [name for name in AGENTS if name.startswith(tuple(wanted) or "")]:
-        with (
-            tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home,
-            tempfile.TemporaryDirectory() as folder,
-        ):
-            for fault in faults_of(
-                Path(binary).resolve(), name, Path(home), Path(folder)
-            ):
-                print(f"  FAULT: {fault}")
-                failures += 1
-    return int(failures > 0)
+    for start_of_name in wanted:
+        assert any(name.startswith(start_of_name) for name in AGENTS), (
+            f"no run is named {start_of_name}"
+        )
+    names = sorted(name for name in AGENTS if name.startswith(tuple(wanted) or ""))
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return int(
+            not all(list(pool.map(partial(passes, Path(binary).resolve()), names)))
+        )
 
 
 if __name__ == "__main__":

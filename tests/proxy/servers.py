@@ -9,10 +9,16 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any, Self
 
-from rules import Refused, check, prompt_of, seal_of
-from speech import Json, Reply, body_of
+from rules import Refused, check, prompt_of, require, seal_of
+from speech import Json, Reply, stream_of, whole_of
+from stored import Stored
 
 Script = Callable[[Json, Reply], None]  # fills in the reply to a request
+PROTOCOLS = {
+    "/v1/chat/completions": "chat",
+    "/v1/responses": "responses",
+    "/v1/messages": "messages",
+}
 
 
 class Provider(ThreadingHTTPServer):
@@ -21,6 +27,10 @@ class Provider(ThreadingHTTPServer):
         self.script, self.is_strict = script, is_strict
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.bodies: list[bytes] = []
+        self.heads: list[str] = []  # each request's first line and headers
+        # A rule of this provider alone, which no proxy can know.
+        self.accepts: Callable[[Json], bool] = lambda body: True
+        self.stored = Stored()
         self.refused: list[str] = []
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
@@ -31,31 +41,41 @@ class Handler(BaseHTTPRequestHandler):
     server: Provider
 
     def do_GET(self) -> None:
-        self.answer(404, "application/json", '{"error": {"message": "Not found"}}')
+        self.answer_json(404, {"error": {"message": "Not found"}})
 
     def do_POST(self) -> None:
         raw = self.rfile.read(int(self.headers["content-length"]))
+        route = self.path.partition("?")[0]
+        protocol = PROTOCOLS.get(route.removesuffix("/count_tokens"), "")
         body, seal = json.loads(raw), ""
         if self.server.is_strict:
             try:
-                check(body)
+                require(protocol, f"There is no route {route}")
+                body = self.server.stored.expand(protocol, body)
+                check(protocol, body)
+                require(self.server.accepts(body), "This form is not on file")
             except Refused as refusal:
                 self.server.refused.append(str(refusal))
                 error = {"type": "invalid_request_error", "message": str(refusal)}
-                return self.answer(
-                    400,
-                    "application/json",
-                    json.dumps({"type": "error", "error": error}),
-                )
+                return self.answer_json(400, {"type": "error", "error": error})
             seal = seal_of(prompt_of(body))
-        reply = Reply(
-            len(self.server.bodies), body.get("model", ""), len(raw) // 4, seal
-        )
+        tokens = len(json.dumps(body)) // 4
+        if route.endswith("/count_tokens"):
+            return self.answer_json(200, {"input_tokens": tokens})
+        reply = Reply(len(self.server.bodies), body, tokens, seal)
         self.server.bodies.append(raw)
+        self.server.heads.append(f"{self.requestline}\n{self.headers}")
         self.server.script(body, reply)
-        streams = bool(body.get("stream"))
-        kind = "text/event-stream" if streams else "application/json"
-        self.answer(200, kind, body_of(self.path.partition("?")[0], reply, streams))
+        whole = whole_of(protocol, reply)
+        if self.server.is_strict:
+            self.server.stored.keep(protocol, body, whole)
+        if body.get("stream"):
+            self.answer(200, "text/event-stream", stream_of(protocol, whole))
+        else:
+            self.answer_json(200, whole)
+
+    def answer_json(self, status: int, body: Json) -> None:
+        self.answer(status, "application/json", json.dumps(body))
 
     def answer(self, status: int, kind: str, body: str) -> None:
         self.send_response(status)

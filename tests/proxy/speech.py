@@ -1,8 +1,10 @@
 """A scripted reply as each provider would send it: whole, and as the events of a stream."""
 
 import json
+import random
+import string
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 Json = dict[str, Any]
@@ -12,12 +14,29 @@ OUTPUT_TOKENS = 20
 @dataclass
 class Reply:
     number: int
-    model: str
+    request: Json
     input_tokens: int
     seal: str  # what binds its thinking to the request
     text: str = ""
     tool: str = ""
     arguments: Json | str = ""  # free text for a custom tool
+    opening: list[Json] = field(
+        default_factory=list
+    )  # blocks that come before all else
+    beside: list[Json] = field(
+        default_factory=list
+    )  # blocks or items just before the call
+    caller: Json | None = None  # the program that makes the call
+    container: str = ""
+
+    def id(self, prefix: str) -> str:
+        """An id as providers make them. It is the same in each run, so that runs can be compared."""
+        source = random.Random(f"{prefix}{self.number}")
+        if prefix in ("resp_", "rs_", "fc_", "msg_"):
+            return prefix + source.randbytes(25).hex()
+        return prefix + "".join(
+            source.choices(string.ascii_letters + string.digits, k=24)
+        )
 
 
 def halves(text: str) -> list[str]:
@@ -29,7 +48,7 @@ def chat(reply: Reply) -> Json:
     if reply.tool:
         function = {"name": reply.tool, "arguments": json.dumps(reply.arguments)}
         message["tool_calls"] = [
-            {"id": f"call_{reply.number}", "type": "function", "function": function}
+            {"id": reply.id("call_"), "type": "function", "function": function}
         ]
     choice = {
         "index": 0,
@@ -39,10 +58,10 @@ def chat(reply: Reply) -> Json:
     usage = {"prompt_tokens": reply.input_tokens, "completion_tokens": OUTPUT_TOKENS}
     usage["total_tokens"] = sum(usage.values())
     head = {
-        "id": f"chatcmpl-{reply.number}",
+        "id": reply.id("chatcmpl-"),
         "object": "chat.completion",
         "created": 1,
-        "model": reply.model,
+        "model": reply.request["model"],
     }
     return {**head, "choices": [choice], "usage": usage}
 
@@ -85,27 +104,25 @@ def chat_events(whole: Json) -> Iterator[Json]:
 
 
 def responses(reply: Reply) -> Json:
-    number = reply.number
-    output: list[Json] = [
-        {
-            "type": "reasoning",
-            "id": f"rs_{number}",
-            "summary": [],
-            "encrypted_content": reply.seal,
-        }
-    ]
+    request = reply.request
+    reasoning: Json = {"type": "reasoning", "id": reply.id("rs_"), "summary": []}
+    is_asked_for = "reasoning.encrypted_content" in (request.get("include") or [])
+    if is_asked_for or request.get("store") is False:
+        reasoning["encrypted_content"] = reply.seal
+    output = [reasoning]
     if reply.text:
         content = [{"type": "output_text", "text": reply.text, "annotations": []}]
         message = {
             "type": "message",
-            "id": f"msg_{number}",
+            "id": reply.id("msg_"),
             "role": "assistant",
             "content": content,
         }
         output.append({**message, "status": "completed"})
+    output += reply.beside
     call = {
-        "id": f"fc_{number}",
-        "call_id": f"call_{number}",
+        "id": reply.id("fc_"),
+        "call_id": reply.id("call_"),
         "name": reply.tool,
         "status": "completed",
     }
@@ -122,11 +139,12 @@ def responses(reply: Reply) -> Json:
         "output_tokens_details": {"reasoning_tokens": 0},
     }
     head = {
-        "id": f"resp_{number}",
+        "id": reply.id("resp_"),
         "object": "response",
         "created_at": 1,
-        "model": reply.model,
+        "model": reply.request["model"],
     }
+    head["tools"] = request.get("tools", [])
     return {**head, "status": "completed", "output": output, "usage": usage}
 
 
@@ -181,32 +199,37 @@ def responses_events(whole: Json) -> Iterator[Json]:
 
 def messages(reply: Reply) -> Json:
     content: list[Json] = [
+        *reply.opening,
         {
             "type": "thinking",
             "thinking": f"Thought {reply.number}.",
             "signature": reply.seal,
-        }
+        },
     ]
     if reply.text:
         content.append({"type": "text", "text": reply.text})
+    content += reply.beside
     if reply.tool:
         content.append(
             {
                 "type": "tool_use",
-                "id": f"toolu_{reply.number}",
+                "id": reply.id("toolu_01"),
                 "name": reply.tool,
                 "input": reply.arguments,
+                "caller": reply.caller or {"type": "direct"},
             }
         )
     head = {
-        "id": f"msg_{reply.number}",
+        "id": reply.id("msg_01"),
         "type": "message",
         "role": "assistant",
-        "model": reply.model,
+        "model": reply.request["model"],
     }
+    container = {"id": reply.container, "expires_at": "2099-01-01T00:00:00Z"}
     end = {
         "stop_reason": "tool_use" if reply.tool else "end_turn",
         "stop_sequence": None,
+        "container": container if reply.container else None,
     }
     usage = {"input_tokens": reply.input_tokens, "output_tokens": OUTPUT_TOKENS}
     return {**head, "content": content, **end, "usage": usage}
@@ -215,7 +238,7 @@ def messages(reply: Reply) -> Json:
 def messages_events(whole: Json) -> Iterator[Json]:
     yield {
         "type": "message_start",
-        "message": {**whole, "content": [], "stop_reason": None},
+        "message": {**whole, "content": [], "stop_reason": None, "container": None},
     }
     for index, block in enumerate(whole["content"]):
         empty = {
@@ -241,7 +264,7 @@ def messages_events(whole: Json) -> Iterator[Json]:
                 for delta in deltas
             )
         yield {"type": "content_block_stop", "index": index}
-    end = {"stop_reason": whole["stop_reason"], "stop_sequence": None}
+    end = {key: whole[key] for key in ("stop_reason", "stop_sequence", "container")}
     yield {
         "type": "message_delta",
         "delta": end,
@@ -250,21 +273,16 @@ def messages_events(whole: Json) -> Iterator[Json]:
     yield {"type": "message_stop"}
 
 
-def body_of(path: str, reply: Reply, streams: bool) -> str:
-    if path.endswith("/completions"):
-        whole = chat(reply)
-        stream = (
-            "".join(f"data: {json.dumps(chunk)}\n\n" for chunk in chat_events(whole))
-            + "data: [DONE]\n\n"
-        )
-    else:
-        whole = responses(reply) if path.endswith("/responses") else messages(reply)
-        events = (
-            responses_events(whole)
-            if path.endswith("/responses")
-            else messages_events(whole)
-        )
-        stream = "".join(
-            f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events
-        )
-    return stream if streams else json.dumps(whole)
+def whole_of(protocol: str, reply: Reply) -> Json:
+    return {"chat": chat, "responses": responses, "messages": messages}[protocol](reply)
+
+
+def stream_of(protocol: str, whole: Json) -> str:
+    if protocol == "chat":
+        chunks = [*map(json.dumps, chat_events(whole)), "[DONE]"]
+        return "".join(f"data: {chunk}\n\n" for chunk in chunks)
+    events = responses_events if protocol == "responses" else messages_events
+    return "".join(
+        f"event: {event['type']}\ndata: {json.dumps(event)}\n\n"
+        for event in events(whole)
+    )

@@ -12,5 +12,5 @@ pub use crate::item::content::image_at;
 pub use crate::item::usage::read_usage;
 pub use crate::json::{Json, Object, too_deep};
 pub use crate::raw::{Gist, RawItem, RawRequest};
-pub use crate::relay::{Offered, Relay, Round};
+pub use crate::relay::{Next, Offered, Relay, Round};
 pub use crate::transcript::{Entry, Skipped, TranscriptBuilder, read_tool, unwrapped};

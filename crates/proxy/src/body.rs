@@ -1,6 +1,7 @@
-//! Reads a request's body, within a limit and whatever its compression.
+//! Reads a request's body, whatever its compression, within a limit on its size and on that of all together.
 
 use std::io::Read;
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::{Body, BodyDataStream};
@@ -9,50 +10,86 @@ use bytes::Bytes;
 use flate2::read::MultiGzDecoder;
 use futures_util::StreamExt;
 use ruzstd::decoding::StreamingDecoder;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::failure::Failure;
 
-/// The most that is set aside on the word of a `Content-Length`.
-const MAX_RESERVED: usize = 16 << 20;
+/// How many bytes of large requests are served at once. One that is larger still is served alone.
+const ROOM: usize = 256 << 20;
+/// A request of up to this size never waits for room.
+const SMALL: usize = 1 << 20;
+
+pub(crate) struct Bodies {
+    limit: usize,
+    /// One permit for each byte.
+    room: Arc<Semaphore>,
+}
 
 /// A request's body.
 pub(crate) struct Received {
     pub(crate) as_sent: Bytes,
     /// The same bytes decompressed. `None` if we cannot read their encoding.
     pub(crate) plain: Option<Bytes>,
+    /// To be held for as long as the bytes are.
+    pub(crate) room: Option<OwnedSemaphorePermit>,
 }
 
-pub(crate) async fn read(
-    headers: &HeaderMap,
-    body: Body,
-    limit: usize,
-) -> Result<Received, Failure> {
-    let text = |name| headers.get(name).and_then(|value| value.to_str().ok());
-    let declared = text(header::CONTENT_LENGTH).and_then(|it| it.parse().ok()).unwrap_or(0);
-    if declared > limit {
-        discard(body.into_data_stream());
-        return Err(too_large(limit));
+impl Bodies {
+    pub(crate) fn new(limit: usize) -> Self {
+        Self { limit, room: Arc::new(Semaphore::new(ROOM)) }
     }
-    let mut bytes = Vec::with_capacity(declared.min(MAX_RESERVED));
-    let mut chunks = body.into_data_stream();
-    while let Some(chunk) = chunks.next().await {
-        let broken = |_| Failure::new(StatusCode::BAD_REQUEST, "the request's body ended early");
-        bytes.extend_from_slice(&chunk.map_err(broken)?);
-        if bytes.len() > limit {
-            discard(chunks);
-            return Err(too_large(limit));
+
+    pub(crate) async fn read(&self, headers: &HeaderMap, body: Body) -> Result<Received, Failure> {
+        let text = |name| headers.get(name).and_then(|value| value.to_str().ok());
+        let declared: Option<usize> =
+            text(header::CONTENT_LENGTH).and_then(|length| length.parse().ok());
+        let encoding = text(header::CONTENT_ENCODING).unwrap_or("identity").to_ascii_lowercase();
+        // Room is asked for only once, since two requests that each held some could wait for each other.
+        let most = declared.filter(|_| encoding == "identity").unwrap_or(self.limit);
+        let mut room = None;
+
+        let (mut bytes, mut chunks) =
+            (Vec::with_capacity(declared.unwrap_or(0).min(SMALL)), body.into_data_stream());
+        loop {
+            if bytes.len().max(declared.unwrap_or(0)) > self.limit {
+                discard(chunks);
+                return Err(too_large(self.limit));
+            }
+            if bytes.len() > SMALL && room.is_none() {
+                room = self.wait_for(most).await;
+                bytes.reserve_exact(declared.unwrap_or(0).saturating_sub(bytes.len()));
+            }
+            let Some(chunk) = chunks.next().await else { break };
+            let broken =
+                |_| Failure::new(StatusCode::BAD_REQUEST, "the request's body ended early");
+            bytes.extend_from_slice(&chunk.map_err(broken)?);
         }
+        let as_sent = Bytes::from(bytes);
+        let mut plain =
+            decode(&encoding, &as_sent, if room.is_some() { self.limit } else { SMALL });
+        if room.is_none() && plain.as_ref().is_some_and(|plain| plain.len() > SMALL) {
+            room = self.wait_for(most).await;
+            plain = decode(&encoding, &as_sent, self.limit);
+        }
+        let size = plain.as_ref().unwrap_or(&as_sent).len();
+        if size > self.limit {
+            return Err(too_large(self.limit));
+        }
+        let room = room.and_then(|mut room| room.split(size.min(room.num_permits())));
+        Ok(Received { as_sent, plain, room })
     }
-    let as_sent = Bytes::from(bytes);
-    let plain = match text(header::CONTENT_ENCODING).map(str::to_ascii_lowercase).as_deref() {
-        None | Some("identity") => Some(as_sent.clone()),
-        Some("gzip") => decompress(MultiGzDecoder::new(&*as_sent), limit),
-        Some("zstd") => StreamingDecoder::new(&*as_sent).ok().and_then(|it| decompress(it, limit)),
-        Some(_) => None,
-    };
-    match plain {
-        Some(plain) if plain.len() > limit => Err(too_large(limit)),
-        plain => Ok(Received { as_sent, plain }),
+
+    async fn wait_for(&self, bytes: usize) -> Option<OwnedSemaphorePermit> {
+        Arc::clone(&self.room).acquire_many_owned(bytes.min(ROOM) as u32).await.ok()
+    }
+}
+
+fn decode(encoding: &str, bytes: &Bytes, limit: usize) -> Option<Bytes> {
+    match encoding {
+        "identity" => Some(bytes.clone()),
+        "gzip" => decompress(MultiGzDecoder::new(&**bytes), limit),
+        "zstd" => decompress(StreamingDecoder::new(&**bytes).ok()?, limit),
+        _ => None,
     }
 }
 

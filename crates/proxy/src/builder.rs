@@ -3,6 +3,7 @@ use std::time::Duration;
 
 use foldback_store::MemoryStore;
 
+use crate::body::Bodies;
 use crate::guard::Guard;
 use crate::proxy::Shared;
 use crate::route::BaseUrls;
@@ -92,6 +93,8 @@ impl ProxyBuilder {
     }
 
     /// The largest request that is read, once decompressed. The default is 128 MiB.
+    ///
+    /// Requests of over 1 MiB wait their turn while 256 MiB of such requests are being served.
     pub fn max_request_bytes(mut self, bytes: usize) -> Self {
         self.max_request_bytes = bytes;
         self
@@ -116,7 +119,7 @@ impl ProxyBuilder {
             guard,
             pool: Pool::new(self.policy),
             records: Records::new(self.store, self.keep_for),
-            max_request_bytes: self.max_request_bytes,
+            bodies: Bodies::new(self.max_request_bytes),
             tally: Default::default(),
         })))
     }

@@ -61,6 +61,11 @@ pub(crate) fn is_anthropics(headers: &HeaderMap) -> bool {
     key.into_iter().chain(bearer(headers)).any(|key| key.starts_with("sk-ant-"))
 }
 
+/// Whether the request carries a ChatGPT login in place of a key.
+pub(crate) fn is_chatgpt_login(headers: &HeaderMap) -> bool {
+    headers.contains_key("chatgpt-account-id")
+}
+
 fn bearer(headers: &HeaderMap) -> Option<&str> {
     headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_whitespace().last()
 }
@@ -69,7 +74,9 @@ fn bearer(headers: &HeaderMap) -> Option<&str> {
 /// header counts too, but a whole team shares that. The provider refuses a token that names a
 /// person falsely.
 fn account_of(headers: &HeaderMap) -> Option<String> {
-    headers.get("chatgpt-account-id")?;
+    if !is_chatgpt_login(headers) {
+        return None;
+    }
     let claims = bearer(headers).and_then(|token| token.split('.').nth(1));
     let claims = claims.and_then(|claims| BASE64_URL_SAFE_NO_PAD.decode(claims).ok());
     let claims: Option<Value> = claims.and_then(|claims| serde_json::from_slice(&claims).ok());

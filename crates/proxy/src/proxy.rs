@@ -9,6 +9,7 @@ use axum::http::Method;
 use axum::response::{IntoResponse, Response};
 use foldback_provider::wire::Relay;
 
+use crate::body::Bodies;
 use crate::credential::User;
 use crate::exchange::Exchange;
 use crate::failure::Failure;
@@ -16,7 +17,7 @@ use crate::guard::Guard;
 use crate::session::{Pool, Records};
 use crate::totals::Tally;
 use crate::upstream::{self, Upstream};
-use crate::{Policy, ProxyBuilder, Totals, body, outlet, route};
+use crate::{Policy, ProxyBuilder, Totals, outlet, route};
 
 /// Stands between agents and their provider, and folds each request that passes. A clone is a
 /// handle on the same proxy.
@@ -28,8 +29,8 @@ pub(crate) struct Shared {
     pub(crate) guard: Guard,
     pub(crate) upstream: Upstream,
     pub(crate) pool: Pool,
-    pub(crate) records: Records,
-    pub(crate) max_request_bytes: usize,
+    pub(crate) records: Arc<Records>,
+    pub(crate) bodies: Bodies,
     pub(crate) tally: Tally,
 }
 
@@ -76,10 +77,11 @@ async fn dispatch(shared: Arc<Shared>, request: Request) -> Result<Response, Fai
     else {
         return Ok(upstream::pass_on(shared.upstream.stream(target, body).await?));
     };
-    let received = body::read(&head.headers, body, shared.max_request_bytes).await?;
-    let exchange = |outlet| Exchange {
+    let received = shared.bodies.read(&head.headers, body).await?;
+    let user = User::of(&head);
+    let exchange = move |outlet| Exchange {
         shared,
-        user: User::of(&head),
+        user,
         protocol,
         purpose,
         target,
@@ -89,5 +91,9 @@ async fn dispatch(shared: Arc<Shared>, request: Request) -> Result<Response, Fai
         head: Response::default(),
         has_sent: false,
     };
-    Ok(outlet::respond(|outlet| exchange(outlet).run(received.plain)).await)
+    let work = async move |outlet| {
+        exchange(outlet).run(received.plain).await;
+        drop(received.room);
+    };
+    Ok(outlet::respond(work).await)
 }

@@ -9,6 +9,9 @@ use crate::ProxyError;
 use crate::credential;
 use crate::failure::Failure;
 
+/// OpenAI's API does not take a ChatGPT login. Codex sends those here.
+const CHATGPT: &str = "https://chatgpt.com/backend-api/codex";
+
 /// The base URLs that a [`ProxyBuilder`](crate::ProxyBuilder) was given.
 #[derive(Default)]
 pub(crate) struct BaseUrls {
@@ -20,6 +23,8 @@ pub(crate) struct BaseUrls {
 pub(crate) struct Routes {
     openai: Base,
     anthropic: Base,
+    /// Where a ChatGPT login goes, unless OpenAI's protocols were sent to a host other than OpenAI.
+    chatgpt: Option<Url>,
 }
 
 struct Base {
@@ -45,10 +50,10 @@ impl Routes {
             let is_for_any = own.is_none() && given.any.is_some();
             Ok(Base { url: url.ok_or(ProxyError::BaseUrl)?, is_for_any })
         };
-        Ok(Self {
-            openai: base(given.openai, Protocol::OpenAiChat)?,
-            anthropic: base(given.anthropic, Protocol::Anthropic)?,
-        })
+        let openai = base(given.openai, Protocol::OpenAiChat)?;
+        let chatgpt =
+            Url::parse(CHATGPT).ok().filter(|_| openai.url.domain() == Some("api.openai.com"));
+        Ok(Self { openai, anthropic: base(given.anthropic, Protocol::Anthropic)?, chatgpt })
     }
 
     pub(crate) fn urls(&self) -> [&Url; 2] {
@@ -75,6 +80,21 @@ impl Routes {
                  say where it should go with {flag}"
             );
             return Err(Failure::new(StatusCode::FORBIDDEN, reason));
+        }
+        if !is_anthropic && credential::is_chatgpt_login(&head.headers) {
+            if let Some(chatgpt) = &self.chatgpt {
+                return join(chatgpt, head);
+            }
+            if base.is_for_any
+                && !is_loopback(&base.url)
+                && base.url.domain() != Some("chatgpt.com")
+            {
+                let reason = format!(
+                    "a ChatGPT login is not sent to a host that only --base-url names; \
+                     pass --openai-base-url {CHATGPT}"
+                );
+                return Err(Failure::new(StatusCode::FORBIDDEN, reason));
+            }
         }
         join(&base.url, head)
     }

@@ -26,20 +26,6 @@ pub trait StateStore: Send + Sync {
 
     /// Stores a value, in place of any other under this key.
     async fn put(&self, key: &[u8], value: &[u8], keep_for: Duration) -> Result<(), StoreError>;
-
-    /// Stores a value unless the key has one, which is then returned. This is not atomic.
-    async fn put_if_absent(
-        &self,
-        key: &[u8],
-        value: &[u8],
-        keep_for: Duration,
-    ) -> Result<Option<Vec<u8>>, StoreError> {
-        let earlier = self.get(&[key], keep_for).await?.pop().flatten();
-        if earlier.is_none() {
-            self.put(key, value, keep_for).await?;
-        }
-        Ok(earlier)
-    }
 }
 
 impl fmt::Debug for dyn StateStore {

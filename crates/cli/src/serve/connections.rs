@@ -7,21 +7,31 @@ use foldback::proxy::axum::Router;
 use foldback::proxy::axum::serve::Listener;
 use hyper::server::conn::http1;
 use hyper_util::rt::TokioIo;
+use hyper_util::server::graceful::GracefulShutdown;
 use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
 
 /// This also bounds a request's headers, but not its body.
 const READ_BUFFER_BYTES: usize = 64 << 10;
 
-pub(super) async fn serve(mut listener: TcpListener, router: Router) {
-    let mut http = http1::Builder::new();
+/// Accepts connections until `work` ends. Returns what that gave, and the connections still open.
+pub(super) async fn serve_during<T>(
+    mut listener: TcpListener,
+    router: Router,
+    work: impl Future<Output = T>,
+) -> (T, GracefulShutdown) {
+    let (mut http, open) = (http1::Builder::new(), GracefulShutdown::new());
     http.max_buf_size(READ_BUFFER_BYTES);
+    tokio::pin!(work);
     loop {
-        // This one waits and tries again after an error, such as running out of files.
-        let (connection, _) = Listener::accept(&mut listener).await;
+        let connection = tokio::select! {
+            ended = &mut work => return (ended, open),
+            // This one waits and tries again after an error, such as running out of files.
+            (connection, _) = Listener::accept(&mut listener) => connection,
+        };
         // Without this, a stream's small events would wait for each other.
         drop(connection.set_nodelay(true));
         let service = TowerToHyperService::new(router.clone());
-        tokio::spawn(http.serve_connection(TokioIo::new(connection), service));
+        tokio::spawn(open.watch(http.serve_connection(TokioIo::new(connection), service)));
     }
 }

@@ -74,25 +74,34 @@ pub(crate) async fn execute(args: &Args, screen: &Screen) -> Result<()> {
     let proxy = build(args, &upstreams).await?;
     let mut signals = Signals::catch()?;
 
-    tokio::spawn(connections::serve(listener, proxy.router()));
-
     let variables = [
         ("OPENAI_BASE_URL", format!("http://{address}/v1")),
         ("ANTHROPIC_BASE_URL", format!("http://{address}")),
     ];
-    let ended = match args.command.split_first() {
-        Some((program, arguments)) => child::run(program, arguments, variables, &mut signals).await,
-        None => {
-            let lines: String =
-                variables.iter().map(|(name, url)| format!("  export {name}={url}\n")).collect();
-            terminal::print(&format!(
-                "Listening on http://{address}. Point an agent at it with:\n{lines}Requests go to:\n{}\n",
-                upstreams.describe()
-            ))?;
-            signals.next().await;
-            Ok(())
+    let work = async {
+        match args.command.split_first() {
+            Some((program, arguments)) => {
+                child::run(program, arguments, variables, &mut signals).await
+            }
+            None => {
+                let lines: String = variables
+                    .iter()
+                    .map(|(name, url)| format!("  export {name}={url}\n"))
+                    .collect();
+                terminal::print(&format!(
+                    "Listening on http://{address}. Point an agent at it with:\n{lines}Requests go to:\n{}\n",
+                    upstreams.describe()
+                ))?;
+                signals.next().await;
+                Ok(())
+            }
         }
     };
+    let (ended, open) = connections::serve_during(listener, proxy.router(), work).await;
+    // Replies in flight finish, unless their command has ended, or a person or a second signal says stop.
+    if signals.is_terminated() && !args.has_command() {
+        signals.unless(open.shutdown()).await;
+    }
     summary::print(&proxy.totals(), &upstreams, screen);
     ended
 }

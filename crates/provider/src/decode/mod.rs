@@ -27,7 +27,7 @@ pub(crate) use events::{DONE, Event};
 pub use failure::Failure;
 use failure::printable;
 pub(crate) use reply::Reply;
-pub(crate) use response::{Assembler, OnDelta, Response, invalid};
+pub(crate) use response::{Assembler, OnDelta, Progress, Response, invalid};
 
 /// Reads the response to one request.
 ///
@@ -51,7 +51,7 @@ impl<'a> Decoder<'a> {
         let theirs =
             prompt.tools().iter().map(|tool| tool_name(tool.name()).into_owned()).collect();
         let response =
-            Response::new(encoder.protocol(), Arc::new(Offered { theirs, ours: Vec::new() }));
+            Response::new(encoder.protocol(), Arc::new(Offered { theirs, ..Offered::default() }));
         Self { encoder, prompt, response, secrets: None, failure: None }
     }
 

@@ -28,11 +28,23 @@ pub(crate) trait Assembler: Send + Sync {
         on_delta: OnDelta<'_>,
     ) -> Result<(), Failure>;
 
-    /// Whether the closing event has come.
-    fn is_done(&self) -> bool;
+    fn progress(&self) -> Progress;
 
     /// The whole response, unless some of it has not come.
     fn finish(self: Box<Self>) -> Option<Edited>;
+}
+
+/// How far a stream has come.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Progress {
+    /// The model has written nothing.
+    #[default]
+    Opening,
+    Prose,
+    /// A call has begun.
+    Calls,
+    /// The closing event has come.
+    Done,
 }
 
 /// One response while it arrives.
@@ -77,7 +89,11 @@ impl Response {
 
     /// Whether a stream has sent its closing event.
     pub(crate) fn is_done(&self) -> bool {
-        self.assembler.is_done()
+        self.progress() == Progress::Done
+    }
+
+    pub(crate) fn progress(&self) -> Progress {
+        self.assembler.progress()
     }
 
     /// The bytes of a response that is not a stream.

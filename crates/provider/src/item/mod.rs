@@ -8,6 +8,7 @@
 pub(crate) mod citation;
 pub(crate) mod content;
 pub(crate) mod draft;
+pub(crate) mod ties;
 pub(crate) mod usage;
 
 use serde_json::{Map, Value, json};
@@ -123,7 +124,13 @@ impl<'a> Item<'a> {
 
     /// Reads an element of a history in `protocol`.
     pub(crate) fn read(protocol: Protocol, json: &'a str) -> Self {
-        protocol.wire().item(&Object::parse(json).unwrap_or_default())
+        let message = Object::parse(json).unwrap_or_default();
+        let mut item = protocol.wire().item(&message);
+        if item.role == Role::Unknown {
+            let whole = Json::parse(json).map(|json| Block { json, kind: Kind::Unknown });
+            item.blocks = whole.into_iter().collect();
+        }
+        item
     }
 
     /// Reads a message of any protocol. Programs that save messages mix the protocols, so a block

@@ -15,6 +15,7 @@
 
 mod anthropic;
 mod chat;
+mod messages;
 mod openai;
 mod responses;
 mod wire;
@@ -23,6 +24,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use crate::encode::host_of;
+use messages::join_adjacent;
 pub(crate) use openai::is_own_host as is_openai_host;
 pub(crate) use wire::{Facts, Wire};
 

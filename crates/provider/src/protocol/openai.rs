@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::Facts;
 use crate::encode::{Request, schema};
+use crate::json::Object;
 use crate::schema::{Document, Image};
 
 pub(super) const fn facts(name: &'static str, path: &'static str) -> Facts {
@@ -23,6 +24,7 @@ pub(super) const fn facts(name: &'static str, path: &'static str) -> Facts {
         has_provider_tools: false,
         history_key: "messages",
         system_key: None,
+        continuation_key: None,
         reply_spans_items: false,
         joins_replies: false,
         results_share_an_item: false,
@@ -37,6 +39,12 @@ pub(crate) fn is_own_host(host: &str) -> bool {
 
 pub(super) fn headers(key: Option<&str>) -> Vec<(&'static str, String)> {
     key.map(|key| ("authorization", format!("Bearer {key}"))).into_iter().collect()
+}
+
+/// Whether a request's `tool_choice` names no tool, and forbids none.
+pub(super) fn lets_the_model_choose(members: &Object<'_>) -> bool {
+    !members.has("tool_choice")
+        || ["auto", "required", "any"].iter().any(|mode| members.is("tool_choice", mode))
 }
 
 /// An image's address, or a `data:` URL that holds it.

@@ -8,9 +8,10 @@ use foldback_llm::PromptItem;
 
 use crate::decode::{Assembler, Failure, Reply};
 use crate::encode::Request;
+use crate::item::ties::Ties;
 use crate::item::{Block, Item, Kind, Seal};
 use crate::json::{Edited, Json, Object};
-use crate::relay::{Offered, Stitch};
+use crate::relay::{Offered, Part, Stitch};
 use crate::schema::ToolSpec;
 
 /// Everything that differs from one protocol to another.
@@ -42,6 +43,8 @@ pub(crate) struct Facts {
     pub(crate) history_key: &'static str,
     /// The member that holds the system prompt, unless that is among the messages.
     pub(crate) system_key: Option<&'static str>,
+    /// The member by which a request goes on from an earlier response, which may have had hidden rounds.
+    pub(crate) continuation_key: Option<&'static str>,
     /// Whether each text, thought and call of a reply is an item of its own.
     pub(crate) reply_spans_items: bool,
     /// Whether the provider takes adjacent items from the model as one reply.
@@ -92,15 +95,23 @@ pub(crate) trait Rules {
     /// Says why a request with these `members` cannot be folded, if it cannot.
     fn unsupported(&self, members: &Object<'_>) -> Option<String>;
 
-    /// Whether later steps rely on this block, as they do on one that loads a tool.
-    fn lasts(&self, block: &Block<'_>) -> bool;
+    /// Whether its `tool_choice` leaves the model free to call any tool that is offered.
+    fn lets_the_model_choose(&self, members: &Object<'_>) -> bool;
+
+    /// Whether it asks for an answer that is one JSON value.
+    fn wants_typed_answer(&self, members: &Object<'_>) -> bool;
+
+    /// The members that the next request must have, after this `response`.
+    fn carried_over(&self, response: &Object<'_>) -> Vec<(&'static str, String)>;
+
+    /// What binds a block to others.
+    fn ties(&self, block: &Block<'_>) -> Ties;
 
     /// The array of tools in an item that declares some, if ours can join them there.
     fn tools_in<'a>(&self, item: &Object<'a>) -> Option<Json<'a>>;
 
-    /// Fits the message of ours at `index` to its neighbours, if `model` would refuse it there. Items
-    /// before `index - 1` stay where they are.
-    fn fit_in(&self, model: &str, items: &mut Vec<Cow<'_, str>>, index: usize);
+    /// Makes the messages between two replies fit for `model`, after a fold has put its own among them.
+    fn arrange(&self, model: &str, messages: &mut Vec<Cow<'_, str>>);
 }
 
 /// How several responses become one, without the calls of our tools.
@@ -109,8 +120,8 @@ pub(crate) trait Relays {
     /// these members.
     fn echo(&self, body: &Object<'_>, request: &Object<'_>) -> Vec<String>;
 
-    /// The `last` response, holding what the `earlier` ones said too, and none of our calls.
-    fn merge(&self, earlier: &[Object<'_>], last: &Object<'_>, tools: &Offered) -> Edited;
+    /// The last of the `rounds`, holding what the earlier ones said too, and none of our calls.
+    fn merge(&self, rounds: &[Part<'_>]) -> Edited;
 
     /// What does the same to streams, as they arrive.
     fn stitch(&self) -> Box<dyn Stitch>;

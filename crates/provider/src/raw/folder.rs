@@ -1,19 +1,24 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use foldback_llm::{FoldReport, Folder, Piece, Plan, Policy, PromptItem};
+use foldback_llm::{FoldReport, Folder, Piece, Plan, Policy};
 use serde::{Deserialize, Serialize};
 
+use super::arrange::{arrange, mark};
 use super::history::History;
 use super::preamble::Preamble;
+use super::recovery::{Attempts, Mode, without_thinking};
 use super::render::Renderer;
+use super::selection::Selection;
 use super::{FoldError, RawRequest};
 use crate::Protocol;
-use crate::decode::{Complaint, Failure};
 use crate::encode::model::Model;
 use crate::json::Splice;
 use crate::relay::Offered;
-use crate::schema::{FoldState, ToolCall, ToolResult};
+use crate::schema::{FoldState, ToolCall, ToolResult, ToolSpec};
+
+/// OpenAI takes no more tools than this.
+const MAX_TOOLS: usize = 128;
 
 /// Folds the request bodies of one conversation, as JSON.
 ///
@@ -23,7 +28,8 @@ use crate::schema::{FoldState, ToolCall, ToolResult};
 /// may be edited or shortened at any time.
 ///
 /// A request that has tools gains the recall tools, which [`recall`](Self::recall) answers. One that
-/// has none is left alone for as long as it fits.
+/// has none is left alone for as long as it fits. Where the model cannot call them, as under a forced
+/// `tool_choice`, it is not reminded to keep notes, and what it is answering is not clipped.
 ///
 /// ```
 /// use foldback_provider::llm::Policy;
@@ -47,26 +53,31 @@ use crate::schema::{FoldState, ToolCall, ToolResult};
 #[derive(Clone, Debug)]
 pub struct RequestFolder {
     protocol: Protocol,
-    folder: Folder,
-    preamble: Preamble,
+    policy: Policy,
+    pub(super) folder: Folder,
+    pub(super) preamble: Preamble,
     history: History,
-    /// The model of the latest request, and its size as it was sent.
-    model: String,
-    sent_tokens: usize,
-    state: RequestState,
+    pub(super) attempts: Attempts,
+    pub(super) state: RequestState,
 }
 
 /// What a [`RequestFolder`] has folded so far. It serialises, and its size follows the budget.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct RequestState {
-    fold: Arc<FoldState>,
-    /// How many entries the history had when `fold` last changed.
+    pub(super) fold: Arc<FoldState>,
+    /// How many entries the history had when `fold` last changed, and at the latest fold.
     made_at: usize,
+    folded_at: usize,
+    /// A hash of how the latest request departed from its plan.
+    departure: u64,
     /// The first entry whose thinking is sent. That of earlier ones is bound to an older view.
-    thinking_from: usize,
+    pub(super) thinking_from: usize,
+    /// The same, as an index of the client's items, for a request that goes as it came.
+    pub(super) own_thinking_from: usize,
     /// Whether the provider has refused old thinking, and so binds it whatever the model's name.
-    refuses_thinking: bool,
+    pub(super) refuses_thinking: bool,
+    pub(super) mode: Mode,
 }
 
 /// A request that is ready to send.
@@ -81,8 +92,16 @@ pub struct Folded<'a> {
 impl RequestFolder {
     /// A folder for requests in `protocol`. Give it a policy that has a budget.
     pub fn new(protocol: Protocol, policy: Policy) -> Self {
-        let (preamble, history, model, sent_tokens, state) = Default::default();
-        Self { protocol, folder: Folder::new(policy), preamble, history, model, sent_tokens, state }
+        let (preamble, history, attempts, state) = Default::default();
+        Self {
+            protocol,
+            folder: Folder::new(policy.clone()),
+            policy,
+            preamble,
+            history,
+            attempts,
+            state,
+        }
     }
 
     /// Folds one request.
@@ -103,26 +122,6 @@ impl RequestFolder {
         self.folder.recall(call)
     }
 
-    /// Takes the provider's refusal of the latest request. If folding that request again can help,
-    /// returns what will be different, in words for a log.
-    ///
-    /// A request that was too long gets a lower budget for its model. Earlier thinking that was
-    /// refused is left out, at later folds too.
-    pub fn recover(&mut self, failure: &Failure) -> Option<&'static str> {
-        let is_lowered = self.folder.tighten(self.sent_tokens, &failure.error);
-        self.state.fold = Arc::clone(self.folder.state());
-        if is_lowered {
-            return Some("the provider found a request too long, so its budget was lowered");
-        }
-        let entries = self.folder.items().len();
-        let is_of_reasoning = |complaint| matches!(complaint, &Complaint::Reasoning { .. });
-        if failure.complaints.iter().any(is_of_reasoning) && self.state.thinking_from < entries {
-            (self.state.thinking_from, self.state.refuses_thinking) = (entries, true);
-            return Some("the provider refused earlier thinking, so it was left out");
-        }
-        None
-    }
-
     /// What has been folded so far. Save it with your history, and a new process sends the same
     /// bytes, which keeps the provider's cache warm.
     pub fn state(&self) -> &RequestState {
@@ -133,7 +132,7 @@ impl RequestFolder {
     /// dropped by the next fold.
     pub fn set_state(&mut self, state: RequestState) {
         self.folder.set_state(Arc::clone(&state.fold));
-        self.state = state;
+        (self.state, self.attempts) = (state, Attempts::default());
     }
 
     /// The size of the latest request as it came.
@@ -147,30 +146,24 @@ impl RequestFolder {
     ///
     /// As for [`fold`](Self::fold).
     pub fn fold_request<'a>(&mut self, request: &RawRequest<'a>) -> Result<Folded<'a>, FoldError> {
-        self.model = request.members().text("model").unwrap_or_default();
-        self.folder.set_model(&self.model);
-        self.preamble.update(request, &mut self.folder)?;
-        self.history.update(self.protocol, &request.items[self.preamble.items..], &mut self.folder);
-        if self.preamble.tools.theirs.is_empty() && self.folder.fits() {
-            self.sent_tokens = self.folder.unfolded_tokens();
-            return Ok(Folded {
-                body: request.body.into(),
-                tokens: None,
-                report: None,
-                tools: Arc::default(),
-            });
+        if let Some(reason) = self.protocol.wire().unsupported(request.members()) {
+            return Err(FoldError::Unsupported(reason));
+        }
+        self.read(request)?;
+        let has_tools = !self.preamble.tools.theirs.is_empty();
+        if self.mode() == Mode::AsItCame || !has_tools && !request.is_edited && self.folder.fits() {
+            return Ok(self.as_it_came(request));
         }
 
-        let entries = self.folder.items().len();
-        self.state.thinking_from = self.state.thinking_from.min(entries);
-        let plan = self.folder.plan()?;
+        let may_remind = self.may_recall(request) && self.history.takes_text_at_end();
+        self.folder.allow_reminder(may_remind);
+        let (plan, entries) = (self.folder.plan()?, self.folder.items().len());
         if !Arc::ptr_eq(&self.state.fold, self.folder.state()) {
             (self.state.fold, self.state.made_at) = (Arc::clone(self.folder.state()), entries);
         }
-        if plan.report().is_some()
-            && (self.state.refuses_thinking || Model::new(&self.model).binds_thinking())
-        {
-            self.state.thinking_from = entries;
+        if plan.report().is_some() {
+            self.state.folded_at = entries;
+            self.leave_thinking_behind(request);
         }
         let folded = self.write(request, plan.pieces(), plan.last_marker(), plan.tokens());
         Ok(Folded { report: plan.report().cloned(), ..folded })
@@ -196,46 +189,105 @@ impl RequestFolder {
         )
     }
 
+    /// Tells the folder of `request`.
+    fn read(&mut self, request: &RawRequest<'_>) -> Result<(), FoldError> {
+        self.preamble.update(request, &mut self.folder)?;
+        // A marker names only the tools that the model has, so this takes another folder.
+        let wire = self.protocol.wire();
+        let tools = self.preamble.tools.theirs.len();
+        let takes_tools = self.state.mode != Mode::FoldedWithoutOurTools
+            && !(tools <= MAX_TOOLS && tools + self.policy.recall_specs().len() > MAX_TOOLS)
+            // Several servers take a schema for the answer only in a request that has no tools.
+            && !(tools == 0 && wire.wants_typed_answer(request.members()));
+        if takes_tools == self.folder.recall_tools().is_empty()
+            && !self.policy.recall_specs().is_empty()
+        {
+            let names = [ToolSpec::SEARCH_TRACE, ToolSpec::READ_TRACE, ToolSpec::KEEP_NOTES];
+            let withdrawn = names.into_iter().filter(|_| !takes_tools);
+            self.folder = Folder::new(withdrawn.fold(self.policy.clone(), Policy::without_tool));
+            self.folder.set_state(Arc::clone(&self.state.fold));
+            (self.preamble, self.history) = Default::default();
+            self.preamble.update(request, &mut self.folder)?;
+        }
+        self.folder.set_model(&request.members().text("model").unwrap_or_default());
+        self.history.update(self.protocol, &request.items[self.preamble.items..], &mut self.folder);
+        let entries = self.folder.items().len();
+        self.state.thinking_from = self.state.thinking_from.min(entries);
+        self.state.folded_at = self.state.folded_at.min(entries);
+        Ok(())
+    }
+
+    fn offers_our_tools(&self) -> bool {
+        self.mode() == Mode::Folded && !self.folder.recall_tools().is_empty()
+    }
+
+    fn may_recall(&self, request: &RawRequest<'_>) -> bool {
+        self.offers_our_tools() && self.protocol.wire().lets_the_model_choose(request.members())
+    }
+
+    /// Stops sending the thinking so far, if the model would refuse it now that the request's start
+    /// has changed.
+    fn leave_thinking_behind(&mut self, request: &RawRequest<'_>) {
+        let model = Model::new(&request.members().text("model").unwrap_or_default());
+        if self.state.refuses_thinking || model.binds_thinking() {
+            self.state.thinking_from = self.folder.items().len();
+        }
+    }
+
+    fn as_it_came<'a>(&mut self, request: &RawRequest<'a>) -> Folded<'a> {
+        let tokens = self.folder.unfolded_tokens();
+        (self.attempts.was_changed, self.attempts.tokens) = (false, tokens);
+        self.attempts.items = request.own_items;
+        let changed = match self.state.own_thinking_from {
+            0 => None,
+            items => without_thinking(request, items),
+        };
+        let tokens = changed.as_ref().map(|_| tokens);
+        let body = changed.map_or(request.body.into(), Cow::Owned);
+        Folded { body, tokens, report: None, tools: Arc::default() }
+    }
+
     fn write(
         &mut self,
         request: &RawRequest<'_>,
-        mut pieces: &[Piece],
+        pieces: &[Piece],
         marker: Option<usize>,
         tokens: usize,
     ) -> Folded<'static> {
-        self.sent_tokens = tokens;
-        // A request that ends on a reply asks the model to go on with it, so nothing may follow.
-        if let Some(PromptItem::Assistant(_)) = self.folder.items().last() {
-            while let [rest @ .., Piece::Text(_)] = pieces {
-                pieces = rest;
-            }
+        (self.attempts.was_changed, self.attempts.tokens) = (true, tokens);
+        let mut selection = Selection::of(&self.history, pieces, marker);
+        if !self.may_recall(request) {
+            selection.show_newest_whole(self.folder.items());
         }
-        let (wire, list) = (self.protocol.wire(), request.list.clone());
-        let (preamble, items) = request.items.split_at(self.preamble.items);
-        let renderer = Renderer {
-            wire,
-            items,
-            entries: &self.history.entries,
-            said: self.folder.items(),
-            thinking_from: self.state.thinking_from,
-        };
-        let mut rendered = renderer.render(pieces, marker);
-        let mut around = vec![&request.body[..list.start], &request.body[list.end..]];
-        around.extend(preamble.iter().map(|item| item.json()));
-        rendered.mark(wire, &around);
-        rendered.fit_in(wire, &self.model);
+        selection.keep_ties(&self.history, self.folder.items(), self.state.folded_at);
+        let departure = selection.departure(self.offers_our_tools());
+        if std::mem::replace(&mut self.state.departure, departure) != departure {
+            self.leave_thinking_behind(request);
+        }
 
+        let (wire, said) = (self.protocol.wire(), self.folder.items());
+        let (preamble, items) = request.items.split_at(self.preamble.items);
+        let (entries, thinking_from) = (&self.history.entries, self.state.thinking_from);
+        let mut sent = Renderer { wire, items, entries, said, thinking_from }.render(&selection);
+        let mut around =
+            vec![&request.body[..request.list.start], &request.body[request.list.end..]];
+        around.extend(preamble.iter().map(|item| item.json()));
+        mark(wire, &mut sent, &around);
+        let model = request.members().text("model").unwrap_or_default();
         let preamble = preamble.iter().map(|item| Cow::from(item.json()));
-        let mut items: Vec<_> = preamble.chain(rendered.items).collect();
-        let mut body = Splice::default();
-        self.preamble.offer_recall(request, &mut items, &mut body);
-        let is_same = |item: &Cow<'_, str>| matches!(item, Cow::Borrowed(_));
-        if request.is_edited || items.len() != request.items.len() || !items.iter().all(is_same) {
-            let joined = items.join(",");
-            body.replace(list, if request.is_bare { format!("[{joined}]") } else { joined });
+        let mut items: Vec<_> = preamble.chain(arrange(wire, &model, sent)).collect();
+
+        let mut splice = Splice::default();
+        if self.offers_our_tools() {
+            self.preamble.offer_recall(request, &mut items, &mut splice);
         }
-        let (body, tools) = (body.apply(request.body).into(), Arc::clone(&self.preamble.tools));
-        Folded { body, tokens: Some(tokens), report: None, tools }
+        let tools = Offered {
+            wants_typed_answer: wire.wants_typed_answer(request.members()),
+            gap_lines: selection.gap_lines(said),
+            ..self.preamble.tools.clone()
+        };
+        let body = request.write(&items, splice).into();
+        Folded { body, tokens: Some(tokens), report: None, tools: tools.into() }
     }
 }
 
@@ -250,12 +302,12 @@ impl Folded<'_> {
         self.body.into_owned()
     }
 
-    /// Its size. `None` for a request that was left alone, since it has no tools and fits.
+    /// Its size. `None` for a request that was left alone.
     pub fn tokens(&self) -> Option<usize> {
         self.tokens
     }
 
-    /// The tools that it offers, for a [`Relay`](crate::wire::Relay).
+    /// What it offers the model, for a [`Relay`](crate::wire::Relay).
     pub fn tools(&self) -> &Arc<Offered> {
         &self.tools
     }

@@ -1,49 +1,72 @@
 //! Keeps a folder's history the same as that of each request, reading only what is new.
-//!
-//! The folder's items are called *entries* here, to tell them from the request's. One entry may
-//! span several items, as a reply does in Responses, and one item may hold several entries, as
-//! Anthropic's results do.
 
-use std::collections::HashMap;
-use std::iter::Peekable;
+use std::collections::HashSet;
 use std::ops::Range;
 
 use foldback_llm::{Folder, PromptItem};
 
 use super::RawItem;
-use super::slots::{Slot, Source, content_of};
+use super::slots::Source;
+use super::step::{self, Entry, Read, Step};
 use crate::Protocol;
-use crate::item::{Block, Bond, Item, Kind, Role};
-use crate::schema::{AssistantMessage, Content, Note, NoteKind, ToolCall, ToolResult};
+use crate::item::ties::Awaited;
+use crate::item::{Kind, Role};
+use crate::schema::{Content, Note, NoteKind, Part};
 
 /// How Claude Code opens the text that it adds to its own results.
-const REMARK: &str = "<system-reminder>";
+const REMINDER_TAG: &str = "<system-reminder>";
+/// The words by which it says there that the text is the user's.
+const SENT_BY_THE_USER: &str = "user sent";
+/// A counter or a tool's caption has fewer bytes than this.
+const SHORT_TEXT: usize = 200;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct History {
     /// The hash of each item.
     hashes: Vec<u64>,
-    /// Where each step ends. It is read whole or not at all.
-    steps: Vec<End>,
+    /// Each is read whole or not at all.
+    pub(super) steps: Vec<Known>,
     /// One for each of the folder's items.
     pub(super) entries: Vec<Entry>,
 }
 
-/// How many items and entries there are up to the end of a step.
-#[derive(Clone, Copy, Debug, Default)]
-struct End {
-    items: usize,
-    entries: usize,
+/// What is kept of a [`Step`].
+#[derive(Clone, Debug, Default)]
+pub(super) struct Known {
+    items_end: usize,
+    entries_end: usize,
+    /// The entries that go or stay together: the reply and its results, or the one message.
+    pub(super) bound: Range<usize>,
+    ids: HashSet<String>,
+    pub(super) ties: Vec<Tie>,
+    awaits: Vec<Awaited>,
+    pub(super) lasts: bool,
+    starts_turn: bool,
+    ends_on_reply: bool,
+    /// Whether the model's turn goes on after it.
+    is_mid_turn: bool,
+    /// If it is a short system message, its text without any digits.
+    wording: Option<String>,
 }
 
-/// Where one of the folder's items stands in the request.
+/// A block's tie to an earlier step.
 #[derive(Clone, Debug)]
-pub(super) struct Entry {
-    pub(super) items: Range<usize>,
-    /// The blocks that hold it, where it shares its item with other entries.
-    pub(super) blocks: Vec<Range<usize>>,
-    /// The place of each of its parts.
-    pub(super) slots: Vec<Slot>,
+pub(super) struct Tie {
+    pub(super) step: usize,
+    id: String,
+    pub(super) kind: TieKind,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum TieKind {
+    /// The block is a call that a program made, so that program is still running.
+    Caller,
+    /// The block is the result of a tool that the provider ran. It can be left out with its call.
+    HostedResult {
+        item: usize,
+        element: Range<usize>,
+    },
+    Other,
 }
 
 impl History {
@@ -56,23 +79,22 @@ impl History {
         folder: &mut Folder,
     ) {
         let known =
-            self.hashes.iter().zip(items).take_while(|(hash, it)| **hash == it.hash()).count();
+            self.hashes.iter().zip(items).take_while(|(hash, item)| **hash == item.hash()).count();
         // The step of the last known item is read again, since the new items may belong to it.
-        self.steps.truncate(self.steps.partition_point(|end| end.items < known));
-        let start = self.steps.last().copied().unwrap_or_default();
+        self.steps.truncate(self.steps.partition_point(|step| step.items_end < known));
+        let (start, entries) =
+            self.steps.last().map_or((0, 0), |last| (last.items_end, last.entries_end));
         self.hashes.truncate(known);
         self.hashes.extend(items[known..].iter().map(RawItem::hash));
-        self.entries.truncate(start.entries);
+        self.entries.truncate(entries);
 
-        let rest = items.iter().enumerate().skip(start.items);
+        let rest = items.iter().enumerate().skip(start);
         let mut rest = rest
-            .map(|(index, item)| {
-                (Source { protocol, index, json: item.json() }, item.read(protocol))
-            })
+            .map(|(index, item)| Read::new(Source { protocol, index, json: item.json() }))
             .peekable();
         while let Some(step) = Step::read(&mut rest) {
-            let at = step.range().end;
-            for (said, entry) in step.into_entries() {
+            let (known, entries) = self.read(step);
+            for (said, entry) in entries {
                 let index = self.entries.len();
                 if folder.items().get(index) != Some(&said) {
                     folder.truncate(index);
@@ -80,123 +102,124 @@ impl History {
                 }
                 self.entries.push(entry);
             }
-            self.steps.push(End { items: at, entries: self.entries.len() });
+            self.steps.push(known);
         }
         folder.truncate(self.entries.len());
     }
-}
 
-/// A reply with the items that hold its results, or else any one item.
-struct Step<'a>(Vec<(Source<'a>, Item<'a>)>);
-
-impl<'a> Step<'a> {
-    fn read(items: &mut Peekable<impl Iterator<Item = (Source<'a>, Item<'a>)>>) -> Option<Self> {
-        let mut step = Self(vec![items.next()?]);
-        while let Some(next) = items.next_if(|(_, next)| step.takes(next)) {
-            step.0.push(next);
-        }
-        Some(step)
-    }
-
-    fn takes(&self, next: &Item<'_>) -> bool {
-        let (Some((_, first)), Some((_, last))) = (self.0.first(), self.0.last()) else {
-            return false;
-        };
-        first.role == Role::Assistant
-            && match next.role {
-                Role::System => false,
-                // Reasoning must stay with whatever it led to.
-                Role::Unknown => last.blocks.last().is_some_and(|block| {
-                    matches!(&block.kind, Kind::Thought(thought) if thought.bond == Bond::ToWhatFollows)
-                }),
-                Role::Assistant => last.role != Role::User && next.protocol.wire().facts().joins_replies,
-                Role::User => next.results().next().is_some(),
-            }
-    }
-
-    fn range(&self) -> Range<usize> {
-        let start = self.0.first().map_or(0, |(source, _)| source.index);
-        start..start + self.0.len()
-    }
-
-    /// Whether it must not be folded, since we do not know it or later steps rely on it.
-    fn stays(&self) -> bool {
-        self.0.iter().any(|(_, item)| {
-            let is_unknown = |block: &Block<'_>| {
-                item.role == Role::Assistant && matches!(block.kind, Kind::Unknown)
-            };
-            matches!(item.role, Role::System | Role::Unknown)
-                || item
-                    .blocks
-                    .iter()
-                    .any(|block| is_unknown(block) || item.protocol.wire().lasts(block))
+    /// What is still awaited, each with its step.
+    pub(super) fn awaited(&self) -> impl Iterator<Item = (usize, &Awaited)> {
+        let ties = self.steps.iter().flat_map(|step| &step.ties);
+        let ends = ties.filter(|tie| !matches!(tie.kind, TieKind::Caller));
+        let ended: HashSet<_> = ends.map(|tie| (tie.step, tie.id.as_str())).collect();
+        // The provider gives its own tool up when a new turn begins.
+        let turn = self.steps.iter().rposition(|step| step.starts_turn).unwrap_or(0);
+        let all = self.steps.iter().enumerate();
+        let all =
+            all.flat_map(|(index, step)| step.awaits.iter().map(move |awaited| (index, awaited)));
+        all.filter(move |(step, awaited)| {
+            !ended.contains(&(*step, awaited.id.as_str())) && (*step >= turn || !awaited.bars_text)
         })
     }
 
-    fn into_entries(self) -> Vec<(PromptItem, Entry)> {
-        let items = self.range();
-        if self.stays() {
-            let text = match &self.0[..] {
-                [(_, item)] if item.role == Role::System => {
-                    content_of(&item.blocks).text().into_owned()
-                }
-                all => all.iter().map(|(source, _)| source.json).collect(),
-            };
-            let entry = Entry { items, blocks: Vec::new(), slots: Vec::new() };
-            return vec![(Note::new(NoteKind::Context, text).with_pinned(true).into(), entry)];
+    /// Whether a message of ours may end the request. It may not follow a reply that the model is to
+    /// go on with, nor results that the provider's own tool waits for.
+    pub(super) fn takes_text_at_end(&self) -> bool {
+        let is_for_a_program =
+            |step: &Known| step.ties.iter().any(|tie| matches!(tie.kind, TieKind::Caller));
+        self.steps.last().is_some_and(|last| !last.ends_on_reply && !is_for_a_program(last))
+            && !self.awaited().any(|(_, awaited)| awaited.bars_text)
+    }
+
+    fn read(&self, step: Step<'_>) -> (Known, Vec<(PromptItem, Entry)>) {
+        let (first, mut known) = (self.entries.len(), Known::default());
+        for read in &step.items {
+            known.items_end = read.source.index + 1;
+            self.read_ties(&step, read, &mut known);
         }
-        let (replies, inputs) =
-            self.0.split_at(self.0.partition_point(|(_, item)| item.role == Role::Assistant));
-        let parts = replies.iter().flat_map(|(source, item)| {
-            item.blocks.iter().filter_map(|block| source.of_reply(block))
-        });
-        let (parts, slots): (Vec<_>, Vec<_>) = parts.unzip();
-        let reply = AssistantMessage::from_iter(parts);
-        let calls = reply.calls().map(|call| (call.id().as_str(), call)).collect();
-        let mut entries: Vec<_> =
-            inputs.iter().flat_map(|(source, item)| input_entries(*source, item, &calls)).collect();
-        if !replies.is_empty() {
-            let entry = Entry {
-                items: items.start..items.start + replies.len(),
-                blocks: Vec::new(),
-                slots,
-            };
-            entries.insert(0, (reply.into(), entry));
+        let mut entries = match step.message() {
+            Some(message) => vec![self.message(message, &mut known)],
+            None => {
+                (known.is_mid_turn, known.ends_on_reply) =
+                    (step.has_results(), !step.has_results());
+                step.entries()
+            }
+        };
+        known.bound = first..first + entries.len();
+        if step.message().is_none() {
+            entries.extend(step.remarks().map(|(content, entry)| (remark(content), entry)));
         }
-        entries
+        (known.entries_end, known.ids) = (first + entries.len(), step.into_ids());
+        (known, entries)
+    }
+
+    fn read_ties(&self, step: &Step<'_>, read: &Read<'_>, known: &mut Known) {
+        for (block, ties) in read.blocks() {
+            known.lasts |= ties.lasts;
+            if !ties.names.is_empty() && !ties.is_from_a_program {
+                known.awaits.retain(|awaited| !ties.names.contains(&awaited.id));
+            }
+            known.awaits.extend(ties.awaits.clone());
+            // The `call_id` of an unknown item may be its own, or that of a call in an earlier step.
+            let is_elsewhere =
+                |id: &&String| !step.has_id(id) || ties.ids.contains(id) && !step.has_results();
+            for id in ties.names.iter().filter(is_elsewhere) {
+                let Some(step) = self.steps.iter().rposition(|step| step.ids.contains(id)) else {
+                    continue;
+                };
+                let kind = match block.kind {
+                    _ if ties.is_from_a_program => TieKind::Caller,
+                    Kind::Hosted if block.json.as_str().len() < read.source.json.len() => {
+                        TieKind::HostedResult {
+                            item: read.source.index,
+                            element: read.source.range(block.json),
+                        }
+                    }
+                    _ => TieKind::Other,
+                };
+                known.ties.push(Tie { step, id: id.clone(), kind });
+            }
+        }
+    }
+
+    fn message(&self, read: &Read<'_>, known: &mut Known) -> (PromptItem, Entry) {
+        let (content, entry) = step::input(read.source, [], &read.item.blocks);
+        known.is_mid_turn = self.steps.last().is_some_and(|last| last.is_mid_turn);
+        if read.item.role != Role::System {
+            known.starts_turn = !known.is_mid_turn;
+            return (
+                if known.is_mid_turn { remark(content) } else { PromptItem::user(content) },
+                entry,
+            );
+        }
+        let text = content.text();
+        known.wording = (text.len() < SHORT_TEXT)
+            .then(|| text.replace(|letter: char| letter.is_ascii_digit(), ""));
+        let note = match known.wording.as_deref().filter(|wording| self.is_counter(wording)) {
+            Some(wording) => Note::pin(wording, Some(&text)),
+            None => Note::new(NoteKind::Context, content.clone()).with_pinned(true),
+        };
+        let is_whole = entry.is_whole || note.key().is_some();
+        (note.into(), Entry { is_whole, ..entry })
+    }
+
+    /// Whether a system message only brings a figure up to date, so that the next of its `wording`
+    /// replaces it. Two rules may differ only in a number too, so it must be a tag, or the third.
+    fn is_counter(&self, wording: &str) -> bool {
+        let mut alike =
+            self.steps.iter().rev().filter(|step| step.wording.as_deref() == Some(wording));
+        wording.trim_start().starts_with('<') || alike.nth(1).is_some()
     }
 }
 
-/// Each result in an item, and then all its other blocks as one entry.
-fn input_entries(
-    source: Source<'_>,
-    item: &Item<'_>,
-    calls: &HashMap<&str, &ToolCall>,
-) -> Vec<(PromptItem, Entry)> {
-    let entry = |holders: &[&Block<'_>], parts: &[&Block<'_>]| {
-        let (parts, slots): (Vec<_>, _) = parts.iter().map(|block| source.of_input(block)).unzip();
-        let blocks = holders.iter().map(|block| source.range(block.json)).collect();
-        (Content::from_iter(parts), Entry { items: source.index..source.index + 1, blocks, slots })
+/// What comes in the user's role while the model's turn goes on. It is the user's steering, unless it
+/// is the agent's own reminder, or a tool's picture that chat has no other place for.
+fn remark(content: Content) -> PromptItem {
+    let is_agents = |text: &str| {
+        text.trim_start().starts_with(REMINDER_TAG) && !text.contains(SENT_BY_THE_USER)
     };
-    let (mut entries, mut said) = (Vec::new(), Vec::new());
-    for block in &item.blocks {
-        let Kind::Result(result) = &block.kind else {
-            said.push(block);
-            continue;
-        };
-        let (content, entry) = entry(&[block], &Vec::from_iter(&Block::plain(result.content)));
-        let stray = ToolCall::new(result.call_id.as_deref().unwrap_or_default(), "", "");
-        let call = calls.get(stray.id().as_str()).copied().unwrap_or(&stray);
-        let make = if result.is_error { ToolResult::error } else { ToolResult::new };
-        entries.push((make(call, content).into(), entry));
-    }
-    if entries.is_empty() || !said.is_empty() {
-        let (content, entry) = entry(&said, &said);
-        let is_remark = |block: &&Block<'_>| matches!(&block.kind, Kind::Text(text) if text.text.trim_start().starts_with(REMARK));
-        entries.push(match !entries.is_empty() && said.iter().all(is_remark) {
-            true => (Note::new(NoteKind::Correction, content).into(), entry),
-            false => (PromptItem::user(content), entry),
-        });
-    }
-    entries
+    let has_picture = content.parts().iter().any(|part| !matches!(part, Part::Text(_)));
+    let is_caption = has_picture && content.text().len() < SHORT_TEXT;
+    let is_steering = !content.texts().all(is_agents) && !is_caption;
+    Note::new(if is_steering { NoteKind::Steering } else { NoteKind::Correction }, content).into()
 }

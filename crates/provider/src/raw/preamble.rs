@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
-use std::sync::Arc;
 
 use foldback_llm::Folder;
 use twox_hash::XxHash64;
@@ -26,7 +25,7 @@ pub(super) struct Preamble {
     /// How many of the request's first items belong to it.
     pub(super) items: usize,
     /// The names of its tools, and of ours.
-    pub(super) tools: Arc<Offered>,
+    pub(super) tools: Offered,
     /// If an item declares the tools, its index and the place of the array in it.
     tools_item: Option<(usize, Range<usize>)>,
     /// The recall tools' definitions, with commas between them.
@@ -70,7 +69,7 @@ impl Preamble {
         }
         new.recall_tools = ours.iter().map(|tool| wire.tool(tool)).collect::<Vec<_>>().join(",");
         let ours = ours.iter().map(|tool| tool.name().to_owned()).collect();
-        new.tools = Arc::new(Offered { theirs: names, ours });
+        new.tools = Offered { theirs: names.into(), ours, ..Offered::default() };
         new.hash = Some(hash_of(request, new.items));
         system.retain(|text| !text.is_empty());
         folder.set_system(system.join("\n\n"));
@@ -96,10 +95,7 @@ impl Preamble {
             (None, Some(list)) if list.starts_with('[') => {
                 body.insert(range_in(request.body, list).end - 1, format!("{comma}{ours}"));
             }
-            (None, Some(other)) => body.replace(range_in(request.body, other), format!("[{ours}]")),
-            (None, None) => {
-                body.insert(request.body.trim_end().len() - 1, format!(r#","tools":[{ours}]"#))
-            }
+            (None, _) => request.set_member("tools", format!("[{ours}]"), body),
         }
     }
 }

@@ -10,7 +10,8 @@ use super::FoldError;
 use super::slots::content_of;
 use crate::Protocol;
 use crate::item::{Block, Item};
-use crate::json::{Object, range_in};
+use crate::json::{Object, Splice, quoted, range_in};
+use crate::relay::Round;
 
 /// A request that borrows the body it came in.
 #[derive(Clone, Debug)]
@@ -19,12 +20,16 @@ pub struct RawRequest<'a> {
     pub(super) body: &'a str,
     members: Object<'a>,
     pub(super) items: Vec<RawItem<'a>>,
+    /// How many items the body has.
+    pub(super) own_items: usize,
     /// Where the items stand in the body, without the array's brackets.
     pub(super) list: Range<usize>,
     /// Whether the body has one bare string in place of the array.
     pub(super) is_bare: bool,
     /// Whether `items` are no longer those of the body.
     pub(super) is_edited: bool,
+    /// The JSON of members that are to be sent in place of the body's, or beside them.
+    changed_members: Vec<(&'static str, String)>,
 }
 
 /// The JSON of one item of a history.
@@ -39,7 +44,7 @@ impl<'a> RawRequest<'a> {
     ///
     /// # Errors
     ///
-    /// If it is not a JSON object with a history, or is a request that cannot be folded.
+    /// If it is not a JSON object with a history.
     pub fn parse(protocol: Protocol, body: &'a [u8]) -> Result<Self, FoldError> {
         let malformed = |cause: &dyn fmt::Display| FoldError::Malformed(cause.to_string());
         let body = str::from_utf8(body).map_err(|error| malformed(&error))?;
@@ -51,9 +56,6 @@ impl<'a> RawRequest<'a> {
             let (line, column) = (error.line(), error.column());
             malformed(&format_args!("it is not a JSON object: line {line}, column {column}"))
         })?;
-        if let Some(reason) = protocol.wire().unsupported(&members) {
-            return Err(FoldError::Unsupported(reason));
-        }
         let mut items: Vec<_> = list.iter().map(|item| RawItem::new(item.as_str())).collect();
         let bare = members.get(key).filter(|text| text.is_string() && key != "messages");
         let (first, last) = match (list.first().zip(list.last()), bare) {
@@ -62,10 +64,27 @@ impl<'a> RawRequest<'a> {
                 items.push(RawItem::new(format!(r#"{{"role":"user","content":{text}}}"#)));
                 (text, text)
             }
-            _ => return Err(malformed(&format_args!("it has no list of messages under {key:?}"))),
+            _ => {
+                let no_list =
+                    || malformed(&format_args!("it has no list of messages under {key:?}"));
+                return Err(protocol
+                    .wire()
+                    .unsupported(&members)
+                    .map_or_else(no_list, FoldError::Unsupported));
+            }
         };
         let list = range_in(body, first.as_str()).start..range_in(body, last.as_str()).end;
-        Ok(Self { protocol, body, members, items, list, is_bare: bare.is_some(), is_edited: false })
+        Ok(Self {
+            protocol,
+            body,
+            members,
+            own_items: items.len(),
+            items,
+            list,
+            is_bare: bare.is_some(),
+            is_edited: false,
+            changed_members: Vec::new(),
+        })
     }
 
     /// Its protocol.
@@ -98,6 +117,63 @@ impl<'a> RawRequest<'a> {
     pub fn replace(&mut self, range: Range<usize>, items: impl IntoIterator<Item = RawItem<'a>>) {
         self.items.splice(range, items);
         self.is_edited = true;
+    }
+
+    /// Adds a hidden round: the provider's reply, and our `results` for it.
+    pub fn add_round(&mut self, round: &Round, results: &[RawItem<'static>]) {
+        let end = self.items.len();
+        self.replace(end..end, round.items.iter().chain(results).cloned());
+        for (key, json) in &round.carried_over {
+            self.changed_members.retain(|(own, _)| own != key);
+            self.changed_members.push((key, json.clone()));
+        }
+    }
+
+    /// The id of the response that it goes on from, if the provider holds its history under that.
+    pub fn continues(&self) -> Option<String> {
+        self.members.filled(self.protocol.wire().facts().continuation_key?)
+    }
+
+    /// Its body, going on from the response `id`, with `results` before its own items.
+    pub fn continuing(
+        mut self,
+        id: &str,
+        results: impl IntoIterator<Item = RawItem<'a>>,
+    ) -> String {
+        self.changed_members
+            .extend(self.protocol.wire().facts().continuation_key.map(|key| (key, quoted(id))));
+        self.replace(0..0, results);
+        let items: Vec<_> = self.items.iter().map(|item| Cow::from(item.json())).collect();
+        self.write(&items, Splice::default())
+    }
+
+    /// Its body with these `items`, and with the changes in `splice` outside them.
+    pub(super) fn write(&self, items: &[Cow<'_, str>], mut splice: Splice) -> String {
+        for (key, json) in &self.changed_members {
+            self.set_member(key, json.clone(), &mut splice);
+        }
+        let is_same =
+            |(item, own): (&Cow<'_, str>, &RawItem<'_>)| std::ptr::eq(&**item, own.json());
+        if self.is_edited
+            || items.len() != self.items.len()
+            || !items.iter().zip(&self.items).all(is_same)
+        {
+            let joined = items.join(",");
+            splice.replace(
+                self.list.clone(),
+                if self.is_bare { format!("[{joined}]") } else { joined },
+            );
+        }
+        splice.apply(self.body)
+    }
+
+    pub(super) fn set_member(&self, key: &str, json: String, splice: &mut Splice) {
+        match self.members.get_or_null(key) {
+            Some(own) => splice.replace(range_in(self.body, own.as_str()), json),
+            None => {
+                splice.insert(self.body.trim_end().len() - 1, format!(",{}:{json}", quoted(key)))
+            }
+        }
     }
 }
 

@@ -31,6 +31,24 @@ impl RawItem<'_> {
         protocol.wire().messages(&results).into_iter().map(RawItem::new).collect()
     }
 
+    /// The items of a step in which the model makes one `call` and gets its `result`.
+    pub fn of_step(protocol: Protocol, call: ToolCall, result: &str) -> Vec<RawItem<'static>> {
+        let result = ToolResult::new(&call, result);
+        let step = [AssistantMessage::from(call).into(), PromptItem::from(result)];
+        protocol.wire().messages(&step).into_iter().map(RawItem::new).collect()
+    }
+
+    /// The id that the provider gave it, by which a client may name it in place of sending it.
+    pub fn id(&self) -> Option<String> {
+        Object::parse(self.json()).ok()?.filled("id")
+    }
+
+    /// The id that it gives in place of an item that the provider holds, if that is all it is.
+    pub fn refers_to(&self) -> Option<String> {
+        let item = Object::parse(self.json()).ok()?;
+        item.filled("id").filter(|_| item.keys().all(|key| matches!(key, "id" | "type")))
+    }
+
     /// What it says.
     pub fn gist(&self, protocol: Protocol) -> Gist {
         let item = self.read(protocol);

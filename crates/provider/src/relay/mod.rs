@@ -1,10 +1,14 @@
 //! Makes the responses of several rounds into one, without the calls of our tools.
 //!
 //! A *round* is one request to the provider and its response. Everything that the client should see
-//! goes out as it arrives. Only our calls are held back, and the events that close a response, since
-//! another round may follow. A response with none of our calls goes through as it came.
+//! goes out as it arrives, and a response with none of our calls goes through as it came. Held back are:
+//!
+//! - our calls, and the events that close a response, since another round may follow;
+//! - all of a round, if the client wants a typed answer, since only the last round's text may reach it;
+//! - the client's calls, if the request shows a clip, until it is known that none copies the clip.
 
 mod offered;
+mod round;
 mod stitch;
 
 use std::fmt;
@@ -14,12 +18,12 @@ use foldback_llm::{LlmError, LlmErrorKind};
 use serde_json::Value;
 
 use crate::Protocol;
-use crate::decode::{Event, Failure, Reply, Response};
-use crate::item::{Kind, usage};
+use crate::decode::{Event, Failure, Progress, Response};
+use crate::item::usage;
 use crate::json::Object;
 use crate::raw::{RawItem, RawRequest};
-use crate::schema::{ToolCall, Usage};
 pub use offered::Offered;
+pub use round::{Next, Round};
 pub(crate) use stitch::{Numbering, Outgoing, Stitch};
 
 /// Stands between a provider's responses and the one client that waits for them. It does no I/O.
@@ -35,42 +39,62 @@ pub struct Relay {
     response: Option<Response>,
     /// The error that the current stream has reported, and the event that it came in.
     reported: Option<(Failure, Event)>,
-    /// The whole body of each round that had a reply.
-    bodies: Vec<String>,
+    /// The events of the current round that the client may yet not get.
+    held: Vec<Event>,
+    /// Whether the client has been sent anything that the model wrote in the current round.
+    has_shown: bool,
+    /// The whole body of each round that had a reply, and what its request offered.
+    bodies: Vec<(String, Arc<Offered>)>,
+    has_text: bool,
+    rounds: usize,
+    /// The id under which the client's stream began.
+    first_id: Option<String>,
     /// The last round's bytes, if it was not a stream.
     whole: Option<Vec<u8>>,
 }
 
-/// One complete reply of the provider.
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct Round {
-    /// The reply, as items of a history.
-    pub items: Vec<RawItem<'static>>,
-    /// Its calls of our tools, with the arguments as the model wrote them.
-    pub our_calls: Vec<ToolCall>,
-    /// Whether the model waits for our results and for nothing else.
-    pub goes_on: bool,
-    /// What the provider counted.
-    pub usage: Usage,
+/// The response of one round, and what its request offered.
+pub(crate) struct Part<'a> {
+    pub(crate) body: Object<'a>,
+    pub(crate) tools: &'a Offered,
 }
 
 impl Relay {
     /// A relay for one request of a client.
     pub fn new(protocol: Protocol) -> Self {
-        let (out, response, reported, bodies, whole) = Default::default();
-        Self { protocol, stitch: protocol.wire().stitch(), out, response, reported, bodies, whole }
+        let (out, response, reported, held, has_shown, bodies, has_text, rounds, first_id, whole) =
+            Default::default();
+        let stitch = protocol.wire().stitch();
+        Self {
+            protocol,
+            stitch,
+            out,
+            response,
+            reported,
+            held,
+            has_shown,
+            bodies,
+            has_text,
+            rounds,
+            first_id,
+            whole,
+        }
     }
 
     /// Starts on the successful response to a request that offered these `tools`.
     pub fn begin_round(&mut self, tools: &Arc<Offered>) {
-        if !self.bodies.is_empty() {
+        if self.rounds > 0 {
             self.out.is_changed = true;
+            if self.reported.is_some() || self.out.tools.wants_typed_answer {
+                self.held.clear();
+            }
+            self.release();
             self.stitch.next_round();
         }
+        self.rounds += 1;
         self.out.tools = Arc::clone(tools);
-        (self.response, self.reported) =
-            (Some(Response::new(self.protocol, Arc::clone(tools))), None);
+        self.response = Some(Response::new(self.protocol, Arc::clone(tools)));
+        (self.reported, self.has_shown) = (None, false);
     }
 
     /// Takes the next bytes of the response.
@@ -99,6 +123,12 @@ impl Relay {
         std::mem::take(&mut self.out.bytes)
     }
 
+    /// Whether the client has had nothing of what the model wrote in this round, so that another can
+    /// take its place.
+    pub fn can_start_over(&self) -> bool {
+        !self.has_shown
+    }
+
     /// The event that keeps a silent stream open.
     pub fn ping(&self) -> &'static str {
         self.stitch.ping()
@@ -120,10 +150,32 @@ impl Relay {
             return Err(failure.clone());
         }
         let body = response.finish()?;
-        let round = self.round(&body, request)?;
+        let mut round = Round::read(&parsed(&body), request, Arc::make_mut(&mut self.out.tools))?;
+        let has_answer = self.has_text && !self.out.tools.wants_typed_answer;
+        if round.next == Next::AskAgain && (self.bodies.is_empty() || has_answer) {
+            round.next = Next::Finish;
+        }
+        self.has_text |= round.has_text;
         self.out.is_changed |= !round.our_calls.is_empty();
-        self.bodies.push(body);
+        self.bodies.push((body, Arc::clone(&self.out.tools)));
         Ok(round)
+    }
+
+    /// If the provider keeps its responses for later requests to go on from: the ids that the client
+    /// may know this one by, and last the id that the provider knows it by.
+    pub fn ids(&self, request: &RawRequest<'_>) -> Vec<String> {
+        let is_kept = request.members().get("store").is_none_or(|store| store.as_str() != "false");
+        let last = self.bodies.last().and_then(|(body, _)| parsed(body).filled("id"));
+        match last.filter(|_| is_kept && self.protocol.wire().facts().continuation_key.is_some()) {
+            Some(last) => self
+                .first_id
+                .clone()
+                .filter(|first| *first != last)
+                .into_iter()
+                .chain([last])
+                .collect(),
+            None => Vec::new(),
+        }
     }
 
     /// The items of the one reply that the client gets, as it would send them back.
@@ -138,11 +190,15 @@ impl Relay {
     pub fn finish(mut self, has_reply: bool) -> Vec<u8> {
         let merged = self.merged().filter(|_| has_reply && self.out.is_changed);
         if let Some(whole) = self.whole.take() {
-            let body =
-                merged.as_deref().or(self.bodies.last().map(String::as_str).filter(|_| has_reply));
+            let body = merged.as_deref().or(self
+                .bodies
+                .last()
+                .map(|(body, _)| body.as_str())
+                .filter(|_| has_reply));
             let unlisted = body.and_then(|body| self.out.tools.unlisted(&parsed(body)));
             return unlisted.map(|body| body.to_string()).or(merged).map_or(whole, String::into);
         }
+        self.release();
         self.stitch.close(merged.as_deref().map(parsed).as_ref(), &mut self.out);
         if let Some((_, event)) = &self.reported {
             self.out.pass(event);
@@ -162,7 +218,20 @@ impl Relay {
             && let Some(event) = response.next_event()
         {
             match response.read(&event, &mut |_| ()) {
-                Ok(data) => self.stitch.event(&event, &data, &mut self.out),
+                Ok(data) => {
+                    let (progress, tools) = (response.progress(), &self.out.tools);
+                    if self.first_id.is_none() {
+                        self.first_id = data.child("response").filled("id");
+                    }
+                    let holds_calls = progress >= Progress::Calls && !tools.gap_lines.is_empty();
+                    if holds_calls || tools.wants_typed_answer && !tools.ours.is_empty() {
+                        self.held.push(event.clone());
+                    } else {
+                        self.has_shown |=
+                            progress > Progress::Opening && progress != Progress::Done;
+                        self.stitch.event(&event, &data, &mut self.out);
+                    }
+                }
                 // The client may make sense of an event that we cannot, but not of half a one.
                 Err(failure) if failure.error.kind() == LlmErrorKind::InvalidReply => {
                     self.out.pass(&event)
@@ -172,42 +241,21 @@ impl Relay {
         }
     }
 
-    fn round(&self, body: &str, request: &RawRequest<'_>) -> Result<Round, Failure> {
-        let (wire, body, tools) = (self.protocol.wire(), parsed(body), &self.out.tools);
-        let reply = Reply::read(self.protocol, &body)?;
-        let (mut our_calls, mut waits_for_client) = (Vec::<ToolCall>::new(), false);
-        let mut items: Vec<_> =
-            wire.echo(&body, request.members()).into_iter().map(RawItem::new).collect();
-        for item in &mut items {
-            let read = item.read(self.protocol);
-            let ours = read.blocks.iter().filter_map(|block| match &block.kind {
-                Kind::Call(call) if tools.is_our_call(&block.kind) => Some(call.to_call()),
-                _ => None,
-            });
-            let ours: Vec<_> = ours.collect();
-            // A provider would refuse arguments that are not an object in every later request.
-            let mended = ours.iter().filter(|call| Object::parse(call.arguments()).is_err());
-            let mended: Vec<_> = mended.map(|call| call.clone().with_arguments("{}")).collect();
-            if let Some(mended) = item.with_arguments(self.protocol, &mended) {
-                *item = mended;
-            }
-            our_calls.extend(ours);
+    fn release(&mut self) {
+        for event in std::mem::take(&mut self.held) {
+            self.stitch.event(&event, &event.object(), &mut self.out);
         }
-        for block in reply.items.iter().flat_map(|item| &item.blocks) {
-            waits_for_client |=
-                matches!(block.kind, Kind::Call(_)) && !tools.is_our_call(&block.kind);
-        }
-        let goes_on = reply.ending.is_finished() && !our_calls.is_empty() && !waits_for_client;
-        Ok(Round { items, our_calls, goes_on, usage: usage::read_usage(&reply.usage) })
     }
 
     /// All the rounds as one response.
     fn merged(&self) -> Option<String> {
-        let bodies: Vec<_> = self.bodies.iter().map(|body| parsed(body)).collect();
-        let (last, earlier) = bodies.split_last()?;
-        let mut merged = self.protocol.wire().merge(earlier, last, &self.out.tools);
+        let rounds: Vec<_> =
+            self.bodies.iter().map(|(body, tools)| Part { body: parsed(body), tools }).collect();
+        let (Part { body: last, .. }, earlier) = rounds.split_last()?;
+        let hidden = earlier.iter().take_while(|round| round.tools.wants_typed_answer).count();
+        let mut merged = self.protocol.wire().merge(&rounds[hidden..]);
         if let Some(usage) = last.get("usage") {
-            let add = |sum: String, body: &Object<'_>| {
+            let add = |sum: String, Part { body, .. }: &Part<'_>| {
                 usage::with_earlier(&parsed(&sum), &body.child("usage")).to_string()
             };
             merged.set("usage", earlier.iter().fold(usage.to_string(), add));

@@ -1,12 +1,21 @@
-use crate::item::{Call, Kind, ToolKind};
-use crate::json::{Edited, Object, array};
+use std::sync::Arc;
 
-/// The names of the tools that a request offers.
+use crate::item::{Call, Kind, ToolKind};
+use crate::json::{Edited, Json, Object, array};
+
+/// What a request offered the model, which decides what the client may see of the response.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Offered {
-    pub(crate) theirs: Vec<String>,
-    /// The recall tools that a fold added, whose calls the client must not see.
+    /// The names of the client's tools.
+    pub(crate) theirs: Arc<[String]>,
+    /// Those of the recall tools that a fold added, whose calls the client must not see.
     pub(crate) ours: Vec<String>,
+    /// Whether the client would take the texts of two rounds as two JSON values.
+    pub(crate) wants_typed_answer: bool,
+    /// The start of the line that stands for the gap in each clip that the request shows.
+    pub(crate) gap_lines: Vec<String>,
+    /// Whether we answer the client's calls too, since one of them copies a clip.
+    pub(crate) hides_all_calls: bool,
 }
 
 impl Offered {
@@ -15,16 +24,35 @@ impl Offered {
     }
 
     pub(crate) fn is_ours(&self, name: &str) -> bool {
-        self.ours.iter().any(|ours| ours == name)
+        self.hides_all_calls || self.ours.iter().any(|ours| ours == name)
     }
 
     pub(crate) fn is_our_call(&self, kind: &Kind<'_>) -> bool {
-        matches!(kind, Kind::Call(Call { name: Some(name), tool: ToolKind::Function, .. }) if self.is_ours(name))
+        match kind {
+            Kind::Call(Call { name: Some(name), tool: ToolKind::Function, .. }) => {
+                self.is_ours(name)
+            }
+            Kind::Call(Call { tool: ToolKind::Custom, .. }) => self.hides_all_calls,
+            _ => false,
+        }
+    }
+
+    /// Whether `kind` is a call that would hand the client a clip as if it were the whole.
+    pub(crate) fn copies_a_clip(&self, kind: &Kind<'_>) -> bool {
+        let Kind::Call(call) = kind else { return false };
+        !self.gap_lines.is_empty() && !self.is_our_call(kind) && {
+            let call = call.to_call();
+            // Escapes are undone, since the line may be in Chinese.
+            let arguments = Json::parse(call.arguments())
+                .map_or_else(|_| call.arguments().into(), Json::compact);
+            self.gap_lines.iter().any(|line| arguments.contains(line))
+        }
     }
 
     /// `response` without our tools, if it repeats them among its request's.
     pub(crate) fn unlisted(&self, response: &Object<'_>) -> Option<Edited> {
-        let is_ours = |tool: &Object<'_>| tool.text("name").is_some_and(|name| self.is_ours(&name));
+        let is_ours =
+            |tool: &Object<'_>| tool.text("name").is_some_and(|name| self.ours.contains(&name));
         let (ours, theirs): (Vec<_>, Vec<_>) = response.children("tools").partition(is_ours);
         let tools = array(theirs.iter().map(Object::json));
         (!ours.is_empty()).then(|| Edited::from(response).set("tools", tools).clone())

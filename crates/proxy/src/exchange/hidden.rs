@@ -1,67 +1,67 @@
 //! The rounds of one exchange that the client does not see.
 
 use foldback_provider::schema::{ToolCall, ToolResult};
-use foldback_provider::wire::{RawItem, Round};
+use foldback_provider::wire::{Next, RawItem, Round};
 use foldback_provider::{Protocol, RequestFolder};
 
-use crate::failure::Failure;
 use crate::totals::Tally;
 
 /// After this many rounds, our tools answer only that the model should go on without them.
 const ANSWERED_ROUNDS: usize = 12;
-/// After this many, the request fails.
-const MAX_ROUNDS: usize = ANSWERED_ROUNDS + 3;
+/// After this many, the tools are taken away.
+const OFFERED_ROUNDS: usize = ANSWERED_ROUNDS + 2;
 
 const ENOUGH: &str = "Error: too many calls of this tool in a row. Go on with the task, or answer \
                       the user, with what you have.";
+const COPIES_A_CLIP: &str = "Error: this call was not run, because a call of this reply copies text \
+                             that you were shown with its middle left out. Get the whole text with \
+                             read_trace, and then call again.";
 
+#[derive(Default)]
 pub(super) struct Hidden {
-    protocol: Protocol,
     rounds: usize,
     /// Each round's reply, and our results for it.
     items: Vec<RawItem<'static>>,
+    /// How many of the last `items` are our results for the latest round.
+    results: usize,
 }
 
 impl Hidden {
-    pub(super) fn new(protocol: Protocol) -> Self {
-        Self { protocol, rounds: 0, items: Vec::new() }
+    pub(super) fn items(&self) -> &[RawItem<'static>] {
+        &self.items
     }
 
-    pub(super) fn is_empty(&self) -> bool {
-        self.items.is_empty()
+    pub(super) fn latest_results(&self) -> &[RawItem<'static>] {
+        &self.items[self.items.len() - self.results..]
     }
 
-    pub(super) fn items(&self) -> Vec<String> {
-        self.items.iter().map(|item| item.json().to_owned()).collect()
+    /// Whether the model has had as many rounds as it gets.
+    pub(super) fn is_exhausted(&self) -> bool {
+        self.rounds >= OFFERED_ROUNDS
     }
 
-    /// Answers our calls in `round`. Returns the items that this adds to the history.
+    /// Takes in `round`, and answers our calls in it.
     pub(super) fn add(
         &mut self,
-        round: Round,
+        round: &Round,
+        protocol: Protocol,
         folder: &RequestFolder,
         tally: &Tally,
-    ) -> Result<Vec<RawItem<'static>>, Failure> {
+    ) {
+        if round.our_calls.is_empty() && self.items.is_empty() {
+            return;
+        }
         self.rounds += 1;
-        if round.goes_on && self.rounds >= MAX_ROUNDS {
-            let reason =
-                format!("the model called only the recall tools, {MAX_ROUNDS} times in a row");
-            return Err(Failure::bad_gateway(reason));
-        }
-        if round.our_calls.is_empty() && self.is_empty() {
-            return Ok(Vec::new());
-        }
-        let answer = |call: &ToolCall| {
-            tally.answered(call);
-            let result = (self.rounds <= ANSWERED_ROUNDS).then(|| folder.recall(call)).flatten();
-            result.unwrap_or_else(|| ToolResult::error(call, ENOUGH))
+        let answer = |call: &ToolCall| match folder.recall(call) {
+            None if round.next == Next::RefuseCalls => ToolResult::error(call, COPIES_A_CLIP),
+            Some(result) if self.rounds <= ANSWERED_ROUNDS => {
+                tally.answered(call);
+                result
+            }
+            _ => ToolResult::error(call, ENOUGH),
         };
-        let mut added = round.items;
-        added.extend(RawItem::of_results(
-            self.protocol,
-            round.our_calls.iter().map(answer).collect(),
-        ));
-        self.items.extend_from_slice(&added);
-        Ok(added)
+        let results = RawItem::of_results(protocol, round.our_calls.iter().map(answer).collect());
+        self.results = results.len();
+        self.items.extend(round.items.iter().cloned().chain(results));
     }
 }

@@ -6,11 +6,12 @@
 mod hidden;
 mod round;
 
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
 
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
-use foldback_provider::wire::{RawItem, RawRequest, Relay};
+use foldback_provider::wire::{Next, RawItem, RawRequest, Relay, Round};
 use foldback_provider::{FoldError, Protocol};
 use foldback_store::StoreError;
 use tokio::runtime::{Handle, RuntimeFlavor};
@@ -20,10 +21,10 @@ use crate::failure::Failure;
 use crate::outlet::Outlet;
 use crate::proxy::Shared;
 use crate::route::Purpose;
-use crate::session::Session;
+use crate::session::{Reply, Session, continuation};
 use crate::upstream::{self, Target};
 use hidden::Hidden;
-use round::{Answer, Outgoing};
+use round::{Answer, Outgoing, Refusal};
 
 /// Reading more new bytes than this takes long enough to hold other requests up.
 const HEAVY_BYTES: usize = 64 << 10;
@@ -60,9 +61,10 @@ impl Exchange {
             shared.tally.request();
         }
         let ending = match body.as_ref().map(|body| RawRequest::parse(self.protocol, body)) {
+            Some(Ok(request)) if request.continues().is_some() => self.go_on(request).await,
             Some(Ok(request)) => {
                 let (mut session, new_bytes) = shared.pool.take(self.user, &request);
-                let ending = self.converse(request, &mut session, new_bytes > HEAVY_BYTES).await;
+                let ending = self.converse(&request, &mut session, new_bytes > HEAVY_BYTES).await;
                 // The client may send its next request as soon as it has the end of this reply.
                 shared.pool.put_back(session);
                 ending
@@ -84,78 +86,125 @@ impl Exchange {
         }
     }
 
-    /// Runs rounds until one has a reply for the client.
+    /// Runs rounds until one has a reply for the client's `own` request.
     async fn converse(
         &mut self,
-        request: RawRequest<'_>,
+        own: &RawRequest<'_>,
         session: &mut Session,
         is_heavy: bool,
     ) -> Result<Ending, Failure> {
-        let shared = Arc::clone(&self.shared);
-        compute(is_heavy, || session.read(&request));
-        self.report_store(session.load(&shared.records).await);
-        let replacements = session.replacements(&request);
-        let mut request = request;
+        let Shared { records, tally, .. } = &*Arc::clone(&self.shared);
+        compute(is_heavy, || session.read(own));
+        self.report_store(session.load(records, self.protocol).await);
+        let replacements = compute(is_heavy, || session.replacements(own));
+        let mut request = own.clone();
         for (echo, rounds) in replacements.iter().rev() {
             request.replace(echo.clone(), rounds.iter().map(RawItem::borrowed));
         }
 
-        let mut hidden = Hidden::new(self.protocol);
+        let mut hidden = Hidden::default();
         loop {
-            let outgoing = match compute(is_heavy, || self.fold(session, &request)) {
-                Ok(outgoing) => outgoing,
-                Err(reason) => return self.pass_through(reason).await,
+            let is_first = hidden.items().is_empty();
+            let round = match self.round(session, &request, is_heavy, is_first).await? {
+                Continue(round) => round,
+                Break(ending) => return Ok(ending),
             };
-            if self.purpose == Purpose::Count {
-                return Ok(Ending::Response(upstream::pass_on(self.send(outgoing.body).await?)));
+            tally.used(round.usage);
+            if !session.folder.is_folding() {
+                // The provider was not sent the rounds so far.
+                hidden = Hidden::default();
             }
-            let is_retry = self.has_sent && hidden.is_empty();
-            if !self.has_sent {
-                self.report_store(session.save_state(&shared.records).await);
-            }
-            let round = match self.ask(outgoing, &request).await? {
-                Answer::Reply(round) => round,
-                Answer::Refusal(failure, response) => match session.folder.recover(&failure) {
-                    Some(cure) => {
-                        shared.tally.problem(cure.to_owned());
-                        continue;
-                    }
-                    None if self.outlet.is_streaming() => return Err(Failure::refused(&response)),
-                    None => {
-                        shared
-                            .tally
-                            .problem(format!("the provider answered {}", response.status()));
-                        return Ok(Ending::Response(response.map(Into::into)));
-                    }
-                },
-                Answer::NoReply(failure) => {
-                    shared.tally.problem("the provider's response held no reply".into());
-                    // The client's stream has begun, so only its next request can be made to fit.
-                    if hidden.is_empty() && session.folder.recover(&failure).is_some() {
-                        self.report_store(session.save_state(&shared.records).await);
-                    }
-                    return Ok(Ending::Relayed { has_reply: false });
-                }
-            };
-            // What a refusal led us to change is kept only once it has proved to be the cure.
-            if is_retry {
-                self.report_store(session.save_state(&shared.records).await);
-            }
-            shared.tally.used(round.usage);
-            let goes_on = round.goes_on;
-            let added = hidden.add(round, &session.folder, &shared.tally)?;
-            if goes_on {
-                let end = request.items().len();
-                request.replace(end..end, added);
+            if round.next == Next::AskAgain && session.folder.retreat() {
+                tally.problem(
+                    "the model gave no answer after a hidden round, so it was asked again".into(),
+                );
                 continue;
             }
-            if !hidden.is_empty() {
-                let shown = self.relay.shown(&request);
-                self.report_store(
-                    session.save_rounds(&shared.records, &shown, hidden.items()).await,
+            hidden.add(&round, self.protocol, &session.folder, tally);
+            if matches!(round.next, Next::Finish | Next::AskAgain) {
+                break;
+            }
+            if round.next == Next::RefuseCalls {
+                tally.problem(
+                    "the model copied a clip into a call, so it was told to read the whole".into(),
                 );
             }
-            return Ok(Ending::Relayed { has_reply: true });
+            request.add_round(&round, hidden.latest_results());
+            if hidden.is_exhausted() && session.folder.retreat() {
+                tally.problem(
+                    "the model kept calling the recall tools, so they were taken away".into(),
+                );
+            }
+        }
+
+        if !hidden.items().is_empty() || session.has_news() {
+            let (shown, ids) = (self.relay.shown(own), self.relay.ids(own));
+            let reply = Reply { shown: &shown, rounds: hidden.items(), is_kept: !ids.is_empty() };
+            self.report_store(session.save_reply(records, own, reply).await);
+            self.report_store(
+                continuation::save(records, self.user, &ids, hidden.latest_results()).await,
+            );
+        }
+        Ok(Ending::Relayed { has_reply: true })
+    }
+
+    /// Folds and sends `request` until the provider replies to it, or nothing is left to try.
+    async fn round(
+        &mut self,
+        session: &mut Session,
+        request: &RawRequest<'_>,
+        is_heavy: bool,
+        is_first: bool,
+    ) -> Result<ControlFlow<Ending, Round>, Failure> {
+        let Shared { records, tally, .. } = &*Arc::clone(&self.shared);
+        let mut refused: Option<(Option<Bytes>, Refusal)> = None;
+        loop {
+            let outgoing = match compute(is_heavy, || self.fold(session, request)) {
+                Ok(outgoing) => outgoing,
+                Err(reason) => return self.pass_through(reason).await.map(Break),
+            };
+            if !self.has_sent && self.purpose == Purpose::Reply {
+                self.report_store(session.save_state(records).await);
+            }
+            let body = outgoing.body.clone();
+            let answer = match refused.take() {
+                // That cure changed nothing in this request.
+                Some((refused_body, refusal)) if refused_body == body => Answer::Refused(refusal),
+                _ => self.ask(outgoing, request).await?,
+            };
+            let refusal = match answer {
+                Answer::Count(response) => return Ok(Break(Ending::Response(response))),
+                Answer::Reply(round) => {
+                    // What a refusal led us to change is kept only once it has proved to be the cure.
+                    if is_first {
+                        self.report_store(session.save_state(records).await);
+                    }
+                    return Ok(Continue(round));
+                }
+                Answer::Refused(refusal) => refusal,
+            };
+            let cure = session.folder.recover(&refusal.failure);
+            match (cure, refusal.response) {
+                (Some(cure), response) if response.is_some() || self.relay.can_start_over() => {
+                    tally.problem(cure.to_owned());
+                    refused = Some((body, Refusal { response, ..refusal }));
+                }
+                (_, Some(response)) if self.outlet.is_streaming() => {
+                    return Err(Failure::refused(&response));
+                }
+                (_, Some(response)) => {
+                    tally.problem(format!("the provider answered {}", response.status()));
+                    return Ok(Break(Ending::Response(response.map(Into::into))));
+                }
+                (_, None) => {
+                    tally.problem("the provider's response held no reply".into());
+                    // The client has part of a reply, so only its next request can be made to fit.
+                    if is_first && cure.is_some() {
+                        self.report_store(session.save_state(records).await);
+                    }
+                    return Ok(Break(Ending::Relayed { has_reply: false }));
+                }
+            }
         }
     }
 
@@ -170,14 +219,27 @@ impl Exchange {
             }
             folded => folded?,
         };
+        let whole = session.folder.unfolded_tokens();
         if self.purpose == Purpose::Reply {
-            let whole = session.folder.unfolded_tokens();
             tally.received(if self.has_sent { 0 } else { whole });
-            tally.sent(folded.tokens().unwrap_or(whole));
             tally.folded(&folded);
         }
-        let tools = Arc::clone(folded.tools());
-        Ok(Outgoing { body: folded.tokens().map(|_| folded.into_body().into()), tools })
+        let (tools, tokens) = (Arc::clone(folded.tools()), folded.tokens());
+        Ok(Outgoing {
+            body: tokens.map(|_| folded.into_body().into()),
+            tokens: tokens.unwrap_or(whole),
+            tools,
+        })
+    }
+
+    /// Sends a request whose history the provider holds.
+    async fn go_on(&mut self, request: RawRequest<'_>) -> Result<Ending, Failure> {
+        let id = request.continues().unwrap_or_default();
+        let (body, outcome) =
+            continuation::body(&self.shared.records, self.user, &id, request).await;
+        self.report_store(outcome);
+        self.shared.tally.not_folded("the provider holds its history, under previous_response_id");
+        Ok(Ending::Response(upstream::pass_on(self.send(body.map(Into::into)).await?)))
     }
 
     async fn pass_through(&self, reason: impl ToString) -> Result<Ending, Failure> {

@@ -11,21 +11,28 @@ use foldback_provider::{Decoder, Protocol};
 
 use super::Exchange;
 use crate::failure::Failure;
+use crate::route::Purpose;
 use crate::upstream;
 
 /// A request's body as it goes out.
 pub(super) struct Outgoing {
     /// `None` if it is the client's own bytes.
     pub(super) body: Option<Bytes>,
+    pub(super) tokens: usize,
     pub(super) tools: Arc<Offered>,
 }
 
 pub(super) enum Answer {
     Reply(Round),
-    /// An error status, with the whole response.
-    Refusal(wire::Failure, Response<Bytes>),
-    /// A success that held no reply. The relay has what the provider sent.
-    NoReply(wire::Failure),
+    /// The size of the request, which is all that it asked for.
+    Count(Response),
+    Refused(Refusal),
+}
+
+pub(super) struct Refusal {
+    pub(super) failure: wire::Failure,
+    /// The response, if it has an error status. If not, the relay has what the provider sent.
+    pub(super) response: Option<Response<Bytes>>,
 }
 
 impl Exchange {
@@ -46,13 +53,19 @@ impl Exchange {
         outgoing: Outgoing,
         request: &RawRequest<'_>,
     ) -> Result<Answer, Failure> {
+        if self.purpose == Purpose::Reply {
+            self.shared.tally.sent(outgoing.tokens);
+        }
         let mut response = self.send(outgoing.body).await?;
         let (status, mut head) = (response.status(), upstream::head_of(&response));
         if !status.is_success() {
             let body = read_whole(response).await?;
             let failure =
                 wire::Failure::read(Some(status.as_u16()), &String::from_utf8_lossy(&body));
-            return Ok(Answer::Refusal(failure, head.map(|()| body)));
+            return Ok(Answer::Refused(Refusal { failure, response: Some(head.map(|()| body)) }));
+        }
+        if self.purpose == Purpose::Count {
+            return Ok(Answer::Count(upstream::pass_on(response)));
         }
         if self.protocol == Protocol::OpenAiResponses {
             // Otherwise Codex adds its whole history's reasoning to the usage, and compacts by that.
@@ -89,7 +102,7 @@ impl Exchange {
             Err(failure) if failure.is_cut_short() => {
                 Err(Failure::bad_gateway("the provider hung up before the end of its reply"))
             }
-            Err(failure) => Ok(Answer::NoReply(failure)),
+            Err(failure) => Ok(Answer::Refused(Refusal { failure, response: None })),
         }
     }
 }

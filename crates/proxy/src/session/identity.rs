@@ -1,12 +1,16 @@
-//! Names each point of a history by a hash of all that was said up to it.
+//! Names each point of a history, so that what was stored for it can be found again.
 //!
-//! A retry, a rewind, a fork and a sub-agent then need no case of their own: each finds what was
-//! stored for the part of its history that it shares, and nothing else.
+//! A point is named by a hash of all that was said up to it. A retry, a rewind, a fork and a
+//! sub-agent then need no case of their own: each finds what was stored for the part of its history
+//! that it shares, and nothing else.
+//!
+//! A reply that has a random id is named by that id instead. Only the conversation that got the reply
+//! can know it, so what was stored for it outlives an edit of the history before it.
 
 use std::ops::Range;
 
 use foldback_provider::Protocol;
-use foldback_provider::schema::{AssistantMessage, Part};
+use foldback_provider::schema::{AssistantMessage, Content, Part};
 use foldback_provider::wire::{Gist, RawItem, RawRequest};
 use serde_json::Value;
 use sha2::{Digest as _, Sha256};
@@ -14,6 +18,9 @@ use sha2::{Digest as _, Sha256};
 use crate::credential::User;
 
 pub(super) type Digest = [u8; 32];
+
+/// A client may name a reply by the id of its first item, and may have left out this many before it.
+const NAMED_ITEMS: usize = 4;
 
 pub(super) struct Identity {
     user: User,
@@ -29,11 +36,26 @@ pub(super) struct Identity {
 pub(super) struct Point {
     pub(super) items: Range<usize>,
     pub(super) is_reply: bool,
-    /// What its record is stored under. It leaves out the arguments of a reply that its call ids
-    /// identify, since some clients rewrite those.
+    /// What its record is stored under.
     pub(super) key: Digest,
+    /// Whether `key` comes from a random id, and not from the history.
+    pub(super) is_unique: bool,
+    /// A hash of what it says itself.
+    pub(super) own: u64,
     /// A hash of everything up to here, which the next point builds on.
-    pub(super) whole: Digest,
+    whole: Digest,
+    /// The same without its last block, unless that is a result.
+    without_last_block: Option<Digest>,
+}
+
+/// How a reply will be known when the client sends it back.
+pub(super) struct Echo {
+    /// The keys that its last point of the model's own may have.
+    pub(super) keys: Vec<Digest>,
+    pub(super) is_unique: bool,
+    /// Its other points, such as the results of the provider's own tools, by their own hashes.
+    pub(super) before: Vec<u64>,
+    pub(super) after: Vec<u64>,
 }
 
 impl Identity {
@@ -49,9 +71,9 @@ impl Identity {
         &self.points
     }
 
-    /// How many items the last history had.
-    pub(super) fn len(&self) -> usize {
-        self.hashes.len()
+    /// A hash of all that stands before the point at `index`.
+    pub(super) fn history_before(&self, index: usize) -> Digest {
+        self.points[..index].last().map_or(self.start, |point| point.whole)
     }
 
     /// How many of the first `items` have the same bytes as those of the last history.
@@ -59,12 +81,20 @@ impl Identity {
         self.hashes.iter().zip(items).take_while(|(hash, item)| **hash == item.hash()).count()
     }
 
-    /// Moves on to the history of `items`. Returns how many points it did not need to read again.
+    /// Whether `items`, of which the first are `shared`, go on from the last history. One that shares
+    /// no more than an opening is of another conversation, unless it is the same again near its end.
+    pub(super) fn leads_to(&self, items: &[RawItem<'_>], shared: usize) -> bool {
+        let len = self.hashes.len();
+        let is_same =
+            |index: usize| items.get(index).is_some_and(|item| item.hash() == self.hashes[index]);
+        shared * 2 > len || len > 8 && (len - 5..len - 2).all(is_same)
+    }
+
+    /// Moves on to the history of `request`. Returns how many points it did not need to read again.
     pub(super) fn update(&mut self, request: &RawRequest<'_>) -> usize {
         let items = request.items();
-        let mut start = Chain(Sha256::new_with_prefix(self.user.0));
-        start.add(self.protocol.as_str(), &request.system());
-        let start = start.finish();
+        let start =
+            Hash::after(&self.user.0).with(self.protocol.as_str(), &request.system()).finish();
         let shared = if start == self.start { self.shared_with(items) } else { 0 };
         self.start = start;
         self.hashes = items.iter().map(RawItem::hash).collect();
@@ -72,102 +102,199 @@ impl Identity {
         let is_final = |point: &Point| point.items.end + usize::from(point.is_reply) <= shared;
         let unchanged = self.points.partition_point(is_final);
         self.points.truncate(unchanged);
+        let first = self.points.last().map_or(0, |point| point.items.end);
+        self.points.extend(self.read(self.history_before(unchanged), items, first));
+        unchanged
+    }
 
-        let (start, protocol) = (self.points.last().map_or(0, |it| it.items.end), self.protocol);
+    /// How `reply` will be known, if it has anything of the model's.
+    ///
+    /// With `may_lose_last_block`, it is known too if the client takes the last thing that it said out
+    /// of its history again. With `may_be_named`, it is known too by the ids of its items.
+    pub(super) fn echo(
+        &self,
+        reply: &[RawItem<'_>],
+        may_lose_last_block: bool,
+        may_be_named: bool,
+    ) -> Option<Echo> {
+        let whole = self.history_before(self.points.len());
+        let shorter = self.points.last().and_then(|last| last.without_last_block);
+        let points = self.read(whole, reply, 0);
+        let index = points.iter().rposition(|point| point.is_reply)?;
+        let (mut keys, is_unique) = (vec![points[index].key], points[index].is_unique);
+        if let Some(shorter) = shorter.filter(|_| may_lose_last_block && !is_unique) {
+            keys.push(self.read(shorter, reply, 0)[index].key);
+        }
+        let ids = reply.iter().filter_map(RawItem::id).filter(|_| may_be_named);
+        keys.extend(ids.take(NAMED_ITEMS).map(|id| self.key_of_item(&whole, &id)));
+        let own = |points: &[Point]| points.iter().map(|point| point.own).collect();
+        Some(Echo {
+            keys,
+            is_unique,
+            before: own(&points[..index]),
+            after: own(&points[index + 1..]),
+        })
+    }
+
+    /// The points of the `items` from `first` on, after a history whose hash is `before`.
+    fn read(&self, mut before: Digest, items: &[RawItem<'_>], first: usize) -> Vec<Point> {
+        let mut points = Vec::new();
         let mut rest =
-            items[start..].iter().map(|item| item.gist(protocol)).zip(start..).peekable();
+            items[first..].iter().map(|item| item.gist(self.protocol)).zip(first..).peekable();
         while let Some((gist, index)) = rest.next() {
-            let mut hash = self.chain();
-            match gist {
-                Gist::Fixed(text) => hash.add("fixed", &text),
+            let point = match gist {
+                Gist::Fixed(text) => {
+                    input(before, index, [(Hash::new().with("fixed", &text).finish(), false)])
+                }
                 Gist::Input(inputs) => {
-                    for (call_id, content) in inputs {
-                        hash.add("input", &call_id.unwrap_or_default());
-                        content.parts().iter().for_each(|part| hash.add_part(part));
-                    }
+                    let block = |(id, content): (Option<String>, Content)| {
+                        (hash_input(id.as_deref(), &content), id.is_some())
+                    };
+                    input(before, index, inputs.into_iter().map(block))
                 }
                 Gist::Reply(first) => {
                     let (mut parts, mut end) = (first.parts().to_vec(), index + 1);
                     while let Some((Gist::Reply(more), _)) =
-                        rest.next_if(|it| matches!(it.0, Gist::Reply(_)))
+                        rest.next_if(|(gist, _)| matches!(gist, Gist::Reply(_)))
                     {
                         parts.extend_from_slice(more.parts());
                         end += 1;
                     }
-                    self.points.push(hash.reply(&parts.into_iter().collect(), index..end));
-                    continue;
+                    let named = items[index..end].iter().find_map(RawItem::refers_to);
+                    self.reply(before, index..end, &parts.into_iter().collect(), named)
                 }
-            }
-            let key = hash.finish();
-            self.points.push(Point { items: index..index + 1, is_reply: false, key, whole: key });
+            };
+            before = point.whole;
+            points.push(point);
         }
-        unchanged
-    }
-
-    /// The key that `reply` will have when the client sends it back.
-    pub(super) fn key_of_next(&self, reply: &[RawItem<'_>]) -> Digest {
-        let parts = reply.iter().flat_map(|item| match item.gist(self.protocol) {
-            Gist::Reply(reply) => reply.parts().to_vec(),
-            _ => Vec::new(),
-        });
-        self.chain().reply(&parts.collect(), 0..0).key
-    }
-
-    fn chain(&self) -> Chain {
-        Chain(Sha256::new_with_prefix(self.points.last().map_or(self.start, |point| point.whole)))
-    }
-}
-
-struct Chain(Sha256);
-
-impl Chain {
-    /// The length goes in too, so that no two lists of texts hash alike.
-    fn add(&mut self, kind: &str, text: &str) {
-        self.0.update(kind);
-        self.0.update((text.len() as u64).to_le_bytes());
-        self.0.update(text);
-    }
-
-    fn add_part(&mut self, part: &Part) {
-        match part {
-            Part::Text(text) => self.add("text", text),
-            other => self.add("part", &serde_json::to_string(other).unwrap_or_default()),
-        }
+        points
     }
 
     /// Clients join and trim a reply's texts, reorder its blocks and drop its reasoning, so none of
-    /// that counts.
-    fn reply(mut self, reply: &AssistantMessage, items: Range<usize>) -> Point {
-        self.add("reply", &reply.texts().flat_map(str::split_whitespace).collect::<String>());
+    /// that counts. Some rewrite arguments, so those count only where no id tells two replies apart.
+    fn reply(
+        &self,
+        before: Digest,
+        items: Range<usize>,
+        reply: &AssistantMessage,
+        named: Option<String>,
+    ) -> Point {
+        let text: String = reply.texts().flat_map(str::split_whitespace).collect();
+        let mut hash =
+            Hash::new().with("reply", &text).with("item", named.as_deref().unwrap_or_default());
         for call in reply.calls() {
-            self.add("call", call.id().as_str());
-            self.add("name", call.name());
+            hash = hash.with("call", call.id().as_str()).with("name", call.name());
         }
-        let without_arguments = self.0.clone().finalize().into();
+        let without_arguments = hash.clone().finish();
         for call in reply.calls() {
             let sorted = call.parse_arguments().map(|arguments| {
                 let mut arguments = Value::from(arguments);
                 arguments.sort_all_objects();
                 arguments.to_string()
             });
-            self.add("arguments", sorted.as_deref().unwrap_or(call.arguments()));
+            hash = hash.with("arguments", sorted.as_deref().unwrap_or(call.arguments()));
         }
-        let whole = self.finish();
-        let is_unique = reply.calls().any(|call| looks_random(call.id().as_str()));
+        let own = hash.finish();
+        let whole = Hash::after(&before).then(&own);
+        let (key, is_unique) = match named {
+            Some(id) => (self.key_of_item(&before, &id), looks_random(&id)),
+            None if reply.calls().any(|call| looks_random(call.id().as_str())) => (
+                Hash::after(&self.user.0)
+                    .with("reply", self.protocol.as_str())
+                    .then(&without_arguments),
+                true,
+            ),
+            None => (whole, false),
+        };
         Point {
             items,
             is_reply: true,
-            key: if is_unique { without_arguments } else { whole },
+            key,
+            is_unique,
+            own: short(&own),
             whole,
+            without_last_block: None,
         }
     }
 
-    fn finish(self) -> Digest {
-        self.0.finalize().into()
+    fn key_of_item(&self, history: &Digest, id: &str) -> Digest {
+        Hash::after(if looks_random(id) { &self.user.0 } else { history }).with("item", id).finish()
     }
+}
+
+/// The key of the record for the response that a client knows by `id`.
+pub(super) fn key_of_response(user: User, id: &str) -> Digest {
+    Hash::after(&user.0).with("response", id).finish()
+}
+
+/// The point of the item at `index`, from each block's hash and whether it is a result. It does not
+/// matter how blocks are grouped into items.
+fn input(before: Digest, index: usize, blocks: impl IntoIterator<Item = (Digest, bool)>) -> Point {
+    let (mut whole, mut own, mut without_last_block) = (before, 0, None);
+    for (block, is_result) in blocks {
+        without_last_block = (!is_result).then_some(whole);
+        whole = Hash::after(&whole).then(&block);
+        own ^= short(&block);
+    }
+    Point {
+        items: index..index + 1,
+        is_reply: false,
+        key: whole,
+        is_unique: false,
+        own,
+        whole,
+        without_last_block,
+    }
+}
+
+fn hash_input(call_id: Option<&str>, content: &Content) -> Digest {
+    let add = |hash: Hash, part: &Part| match part {
+        Part::Text(text) => hash.with("text", text),
+        other => hash.with("part", &serde_json::to_string(other).unwrap_or_default()),
+    };
+    content
+        .parts()
+        .iter()
+        .fold(Hash::new().with("input", call_id.unwrap_or_default()), add)
+        .finish()
 }
 
 /// Hosted providers give each call a random id. Many other servers count, as in `call_0`.
 fn looks_random(id: &str) -> bool {
     id.split(|letter: char| !letter.is_ascii_alphanumeric()).any(|run| run.len() >= 20)
+}
+
+fn short(digest: &Digest) -> u64 {
+    u64::from_le_bytes(std::array::from_fn(|index| digest[index]))
+}
+
+#[derive(Clone)]
+struct Hash(Sha256);
+
+impl Hash {
+    fn new() -> Self {
+        Self(Sha256::new())
+    }
+
+    fn after(digest: &Digest) -> Self {
+        Self(Sha256::new_with_prefix(digest))
+    }
+
+    /// The length goes in too, so that no two lists of texts hash alike.
+    fn with(self, kind: &str, text: &str) -> Self {
+        Self(
+            self.0
+                .chain_update(kind)
+                .chain_update((text.len() as u64).to_le_bytes())
+                .chain_update(text),
+        )
+    }
+
+    fn then(self, digest: &Digest) -> Digest {
+        Self(self.0.chain_update(digest)).finish()
+    }
+
+    fn finish(self) -> Digest {
+        self.0.finalize().into()
+    }
 }

@@ -4,12 +4,14 @@
 //! history says. A [`Session`] is only a cache. All that decides what is sent comes from the request
 //! and from the store, so any process can serve any request.
 
+pub(crate) mod continuation;
 mod identity;
 mod pool;
+mod quotes;
 mod records;
 mod rounds;
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
@@ -20,11 +22,11 @@ use foldback_store::StoreError;
 
 use crate::Policy;
 use crate::credential::User;
-use identity::{Digest, Identity};
+use identity::{Digest, Identity, Point};
 pub(crate) use pool::Pool;
-use records::Record;
 pub(crate) use records::Records;
-use rounds::Rounds;
+use records::{Earlier, Record};
+use rounds::{Rounds, Stored};
 
 /// Items to send in place of some of the client's.
 pub(crate) type Replacement = (Range<usize>, Arc<[RawItem<'static>]>);
@@ -35,13 +37,24 @@ pub(crate) struct Session {
     /// About how much memory it takes.
     bytes: usize,
     /// How many of the history's points the store has been asked about, and since when.
-    loaded: (usize, Instant),
-    /// The hidden rounds behind the replies that had any, by each reply's whole digest.
-    rounds: HashMap<Digest, Rounds>,
-    /// The fold state for the end of the history, and the key of the point that it was made at.
-    state: Option<(Digest, RequestState)>,
-    /// A record that the store failed to take, so that the next request can still have it.
-    unsaved: Option<(Digest, Record)>,
+    loaded: usize,
+    loaded_at: Instant,
+    /// The hidden rounds behind the replies that had any, by the index of each reply's point.
+    rounds: BTreeMap<usize, Rounds>,
+    /// The fold state for the end of the history, and the index of the point that it is stored at.
+    state: Option<(usize, RequestState)>,
+    /// The record of the latest reply with its keys, in case the store fails before the next request.
+    latest: Option<(Vec<Digest>, Record)>,
+}
+
+/// A reply that is about to reach the client.
+pub(crate) struct Reply<'a> {
+    /// Its items as the client gets them.
+    pub(crate) shown: &'a [RawItem<'static>],
+    /// What the provider saw in their place, if there were hidden rounds.
+    pub(crate) rounds: &'a [RawItem<'static>],
+    /// Whether the provider keeps its items, so that the client may send only their ids.
+    pub(crate) is_kept: bool,
 }
 
 impl Session {
@@ -50,88 +63,138 @@ impl Session {
             folder: RequestFolder::new(protocol, policy),
             identity: Identity::new(user, protocol),
             bytes: 0,
-            loaded: (0, Instant::now()),
-            rounds: HashMap::new(),
+            loaded: 0,
+            loaded_at: Instant::now(),
+            rounds: BTreeMap::new(),
             state: None,
-            unsaved: None,
+            latest: None,
         }
     }
 
     /// Reads what is new in the client's history.
     pub(crate) fn read(&mut self, request: &RawRequest<'_>) {
         let unchanged = self.identity.update(request);
-        self.loaded.0 = self.loaded.0.min(unchanged);
-        let points = self.identity.points();
-        if self.state.as_ref().is_some_and(|(key, _)| !points.iter().rev().any(|it| it.key == *key))
+        self.loaded = self.loaded.min(unchanged);
+        let same_items =
+            self.identity.points()[..unchanged].last().map_or(0, |point| point.items.end);
+        if let Some((&index, _)) = self.rounds.iter().find(|(_, rounds)| rounds.end() > same_items)
         {
-            // The history was rewound or edited, so an earlier state applies.
-            (self.state, self.loaded.0) = (None, 0);
+            self.rounds.split_off(&index);
+            self.loaded = self.loaded.min(index);
+        }
+        if self.state.take_if(|(index, _)| *index >= unchanged).is_some() {
+            // If the history was rewound or edited, an earlier state applies.
+            self.loaded = 0;
         }
     }
 
     /// Fetches what is stored for the history that was just [read](Self::read), and gives the folder
     /// its latest state. After an error, it goes on with what it has.
-    pub(crate) async fn load(&mut self, records: &Records) -> Result<(), StoreError> {
-        if records.need_renewal(self.loaded.1) {
-            self.loaded = (0, Instant::now());
+    pub(crate) async fn load(
+        &mut self,
+        records: &Records,
+        protocol: Protocol,
+    ) -> Result<(), StoreError> {
+        if records.need_renewal(self.loaded_at) {
+            (self.loaded, self.loaded_at) = (0, Instant::now());
         }
-        let points = &self.identity.points()[self.loaded.0..];
-        let keys: Vec<_> = points.iter().map(|point| point.key).collect();
-        let (mut found, outcome) = match records.get(&keys).await {
-            Ok(found) => (found, Ok(())),
-            Err(error) => (HashMap::new(), Err(error)),
-        };
-        found.extend(self.unsaved.take());
+        let points = self.identity.points();
+        let keys: Vec<_> = points[self.loaded..].iter().map(|point| point.key).collect();
+        let (mut found, outcome) = records.get(&keys).await;
+        if let Some((keys, record)) = self.latest.take().filter(|_| outcome.is_err()) {
+            found.extend(keys.into_iter().map(|key| (key, record.clone())));
+        }
 
-        let mut has_state = false;
-        for point in points.iter().rev() {
-            let record = found.remove(&point.key).unwrap_or_default();
-            if let Some(state) = (!has_state).then(|| record.state()).flatten() {
-                self.state = Some((point.key, state));
+        for (index, point) in points.iter().enumerate().skip(self.loaded).rev() {
+            let Some(record) = found.remove(&point.key) else { continue };
+            if self.state.as_ref().is_none_or(|(known, _)| *known < index) {
+                self.state = record.state().map(|state| (index, state)).or(self.state.take());
             }
-            has_state |= self.state.as_ref().is_some_and(|(key, _)| *key == point.key);
-            if !record.rounds.is_empty() {
-                self.rounds.insert(point.whole, Rounds::new(record.rounds));
+            let earlier = record.earlier.into_iter().filter_map(|earlier| {
+                let (index, point) = replies(&points[..index]).nth(earlier.between)?;
+                (point.own == earlier.own).then_some((index, earlier.rounds))
+            });
+            for (index, stored) in
+                record.rounds.map(|stored| (index, stored)).into_iter().chain(earlier)
+            {
+                self.rounds
+                    .entry(index)
+                    .or_insert_with(|| Rounds::new(stored, index, &self.identity, protocol));
             }
         }
         if outcome.is_ok() {
-            self.loaded.0 = self.identity.points().len();
+            self.loaded = points.len();
         }
-        self.folder.set_state(self.state.as_ref().map(|it| it.1.clone()).unwrap_or_default());
+        self.folder
+            .set_state(self.state.as_ref().map(|(_, state)| state.clone()).unwrap_or_default());
         outcome
     }
 
     /// What to send in place of each of the client's replies that had hidden rounds, in order.
     pub(crate) fn replacements(&mut self, request: &RawRequest<'_>) -> Vec<Replacement> {
-        let points = self.identity.points().iter().filter(|point| point.is_reply);
-        let replace = |point: &identity::Point| {
-            Some(self.rounds.get_mut(&point.whole)?.in_place_of(point.items.clone(), request))
-        };
-        points.filter_map(replace).collect()
+        Rounds::check(self.rounds.values_mut(), request);
+        self.rounds.values_mut().map(|rounds| rounds.replacement(request)).collect()
     }
 
     /// Stores the folder's state as that of the client's request, if it has changed.
-    pub(crate) async fn save_state(&mut self, records: &Records) -> Result<(), StoreError> {
-        let Some((last, state)) = self.identity.points().last().zip(self.changed_state()) else {
-            return Ok(());
-        };
-        let rounds = self.rounds.get(&last.whole).map(Rounds::to_vec).unwrap_or_default();
-        let (key, record) = (last.key, Record::new(rounds, Some(state)));
-        self.state = Some((key, state.clone()));
-        records.put(&key, &record).await
+    pub(crate) async fn save_state(&mut self, records: &Arc<Records>) -> Result<(), StoreError> {
+        let points = self.identity.points();
+        // A reply at the end is one that the model is to go on with, so it will not come back as it is.
+        let last = points.iter().rposition(|point| !point.is_reply);
+        let Some((index, state)) = last.zip(self.changed_state().cloned()) else { return Ok(()) };
+        let record = Record::with_state(Some(&state));
+        self.state = Some((index, state));
+        records.put(&[points[index].key], &record).await
     }
 
-    /// Stores the `items` that the provider saw in place of the `reply` that the client gets. A
-    /// state that those rounds led to goes with them, so a client that retries starts afresh.
-    pub(crate) async fn save_rounds(
+    /// Stores what goes with the `reply` to the client's `request`: its hidden rounds, and a state that
+    /// they led to. The record also repeats what would be lost if the client edited its history.
+    pub(crate) async fn save_reply(
         &mut self,
-        records: &Records,
-        reply: &[RawItem<'_>],
-        items: Vec<String>,
+        records: &Arc<Records>,
+        request: &RawRequest<'_>,
+        reply: Reply<'_>,
     ) -> Result<(), StoreError> {
-        let (key, record) =
-            (self.identity.key_of_next(reply), Record::new(items, self.changed_state()));
-        records.put(&key, &record).await.inspect_err(|_| self.unsaved = Some((key, record)))
+        // Two users of one key may differ in their last block alone, but not this far into a history.
+        let is_long = *self.folder.state() != RequestState::default();
+        let Some(echo) = self.identity.echo(reply.shown, is_long, reply.is_kept) else {
+            return Ok(());
+        };
+        let points = self.identity.points();
+        let is_as_safe = |point: &Point| point.is_unique || point.is_reply && !echo.is_unique;
+        let first_unsafe = points.iter().rposition(is_as_safe).map_or(0, |index| index + 1);
+
+        let is_state_unsafe = self.state.as_ref().is_some_and(|(index, _)| *index >= first_unsafe);
+        let has_state = is_state_unsafe || self.changed_state().is_some();
+        let mut record = Record::with_state(has_state.then(|| self.folder.state()));
+        let earlier = |(between, (index, point)): (usize, (usize, &Point))| {
+            Some(Earlier {
+                between,
+                own: point.own,
+                rounds: self.rounds.get(&index)?.stored.clone(),
+            })
+        };
+        record.earlier = replies(points)
+            .take_while(|(index, _)| *index >= first_unsafe)
+            .enumerate()
+            .filter_map(earlier)
+            .collect();
+        if !reply.rounds.is_empty() {
+            record.rounds = Some(Stored::new(reply.rounds, &echo, &self.identity, request));
+        }
+        if record.is_empty() {
+            return Ok(());
+        }
+        let (keys, record) = self.latest.insert((echo.keys, record));
+        records.put(keys, record).await
+    }
+
+    /// Whether [`save_reply`](Self::save_reply) may have anything to store, even with no hidden round.
+    pub(crate) fn has_news(&self) -> bool {
+        let last_unique = self.identity.points().iter().rposition(|point| point.is_unique);
+        let latest =
+            self.state.as_ref().map(|(index, _)| index).max(self.rounds.keys().next_back());
+        latest.copied() > last_unique || self.changed_state().is_some()
     }
 
     fn changed_state(&self) -> Option<&RequestState> {
@@ -140,4 +203,9 @@ impl Session {
             None => *now != RequestState::default(),
         })
     }
+}
+
+/// The replies among `points` with their indexes, the latest first.
+fn replies(points: &[Point]) -> impl Iterator<Item = (usize, &Point)> {
+    points.iter().enumerate().rev().filter(|(_, point)| point.is_reply)
 }

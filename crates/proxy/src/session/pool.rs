@@ -34,9 +34,8 @@ impl Pool {
         let mut idle = self.idle();
         let candidates = idle.iter().enumerate().filter_map(|(index, session)| {
             let shared = session.identity.shared_with(items);
-            // One that shares no more than an opening belongs to another conversation.
             let is_same =
-                session.identity.is_of(user, protocol) && shared * 2 > session.identity.len();
+                session.identity.is_of(user, protocol) && session.identity.leads_to(items, shared);
             is_same.then_some((shared, index))
         });
         let found =

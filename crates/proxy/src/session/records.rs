@@ -1,47 +1,79 @@
-//! What is stored for a point of a history.
+//! What is stored for a point of a history, and how a failing store is waited out.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
 use foldback_provider::RequestState;
-use foldback_store::StoreError;
+use foldback_store::{StoreError, StoreErrorKind};
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::identity::Digest;
+use super::rounds::Stored;
 use crate::StateStore;
 
 /// Sets our keys apart from others in the store. A record of another form would need a new one.
 const PREFIX: &[u8] = b"proxy/2/";
+/// How long a request waits for the store.
+const PATIENCE: Duration = Duration::from_secs(3);
+const RETRY_AFTER: Duration = Duration::from_millis(500);
+/// Past this, what the store will not take is lost.
+const MAX_UNSAVED_BYTES: usize = 64 << 20;
 
 pub(crate) struct Records {
     store: Arc<dyn StateStore>,
     keep_for: Duration,
+    /// What the store has failed to take. While there is any, one task keeps offering it again.
+    unsaved: Mutex<HashMap<Digest, Arc<[u8]>>>,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Record {
-    /// If the point is a reply that had hidden rounds, the items that the provider saw instead.
-    pub(super) rounds: Vec<String>,
+    /// If the point is a reply that had hidden rounds, those.
+    pub(super) rounds: Option<Stored>,
+    /// If it has a random id, the rounds behind the replies without one that came just before it.
+    pub(super) earlier: Vec<Earlier>,
     /// The fold state, if it changed here. Only the latest in a history is ever parsed.
     state: Option<Box<RawValue>>,
+    pub(super) continuation: Option<Continuation>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Earlier {
+    /// How many replies lie between that one and this, and its own hash.
+    pub(super) between: usize,
+    pub(super) own: u64,
+    pub(super) rounds: Stored,
+}
+
+/// How to go on from a response that the provider holds, and that had calls of ours.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Continuation {
+    /// The id of its last round.
+    pub(super) id: String,
+    /// Our results, which that round still waits for.
+    pub(super) results: Vec<String>,
 }
 
 impl Record {
-    pub(super) fn new(rounds: Vec<String>, state: Option<&RequestState>) -> Self {
-        Self { rounds, state: state.and_then(|state| to_raw_value(state).ok()) }
+    pub(super) fn with_state(state: Option<&RequestState>) -> Self {
+        Self { state: state.and_then(|state| to_raw_value(state).ok()), ..Self::default() }
     }
 
     pub(super) fn state(&self) -> Option<RequestState> {
         serde_json::from_str(self.state.as_ref()?.get()).ok()
     }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.rounds.is_none() && self.earlier.is_empty() && self.state.is_none()
+    }
 }
 
 impl Records {
-    pub(crate) fn new(store: Arc<dyn StateStore>, keep_for: Duration) -> Self {
-        Self { store, keep_for }
+    pub(crate) fn new(store: Arc<dyn StateStore>, keep_for: Duration) -> Arc<Self> {
+        Arc::new(Self { store, keep_for, unsaved: Mutex::default() })
     }
 
     /// Whether records that were last read at this time should be read again, which renews them.
@@ -49,19 +81,88 @@ impl Records {
         read_at.elapsed() > self.keep_for / 16
     }
 
-    /// The records that there are for `keys`. One that cannot be read counts as lost.
-    pub(super) async fn get(&self, keys: &[Digest]) -> Result<HashMap<Digest, Record>, StoreError> {
+    /// The records that there are for `keys`, and whether the store could be asked. One that cannot be
+    /// read counts as lost.
+    pub(super) async fn get(
+        &self,
+        keys: &[Digest],
+    ) -> (HashMap<Digest, Record>, Result<(), StoreError>) {
+        let unsaved: Vec<_> = {
+            let unsaved = self.unsaved();
+            keys.iter().filter_map(|key| Some((key, unsaved.get(key)?.to_vec()))).collect()
+        };
         let stored_keys: Vec<_> = keys.iter().map(|key| [PREFIX, key].concat()).collect();
         let stored_keys: Vec<_> = stored_keys.iter().map(Vec::as_slice).collect();
-        let values = self.store.get(&stored_keys, self.keep_for).await?;
-        let read = |(key, value): (&Digest, Option<Vec<u8>>)| {
-            Some((*key, serde_json::from_slice(&value?).ok()?))
+        let (values, outcome) = match patiently(self.store.get(&stored_keys, self.keep_for)).await {
+            Ok(values) => (values, Ok(())),
+            Err(error) => (Vec::new(), Err(error)),
         };
-        Ok(keys.iter().zip(values).filter_map(read).collect())
+        let stored = keys.iter().zip(values).filter_map(|(key, value)| Some((key, value?)));
+        let read =
+            |(key, value): (&Digest, Vec<u8>)| Some((*key, serde_json::from_slice(&value).ok()?));
+        (stored.chain(unsaved).filter_map(read).collect(), outcome)
     }
 
-    pub(super) async fn put(&self, key: &Digest, record: &Record) -> Result<(), StoreError> {
-        let value = serde_json::to_vec(record).unwrap_or_default();
-        self.store.put(&[PREFIX, key].concat(), &value, self.keep_for).await
+    /// Stores `record` under each of `keys`. After an error, that is done as soon as it can be.
+    pub(super) async fn put(
+        self: &Arc<Self>,
+        keys: &[Digest],
+        record: &Record,
+    ) -> Result<(), StoreError> {
+        let value: Arc<[u8]> = serde_json::to_vec(record).unwrap_or_default().into();
+        let mut outcome = Ok(());
+        for key in keys {
+            let is_failing = !self.unsaved().is_empty();
+            if !is_failing {
+                outcome = patiently(self.write(key, &value)).await;
+            }
+            if is_failing || outcome.is_err() {
+                self.put_later(*key, &value);
+            }
+        }
+        outcome
     }
+
+    fn put_later(self: &Arc<Self>, key: Digest, value: &Arc<[u8]>) {
+        let mut unsaved = self.unsaved();
+        if unsaved.is_empty() {
+            tokio::spawn(Self::retry(Arc::downgrade(self)));
+        }
+        if unsaved.values().map(|value| value.len()).sum::<usize>() <= MAX_UNSAVED_BYTES {
+            unsaved.insert(key, Arc::clone(value));
+        }
+    }
+
+    /// Ends when all is saved, or the proxy is gone.
+    async fn retry(records: Weak<Self>) {
+        loop {
+            tokio::time::sleep(RETRY_AFTER).await;
+            let Some(records) = records.upgrade() else { return };
+            let waiting = records.unsaved().clone();
+            for (key, value) in waiting {
+                if records.write(&key, &value).await.is_err() {
+                    break;
+                }
+                let mut unsaved = records.unsaved();
+                unsaved.retain(|other, latest| *other != key || !Arc::ptr_eq(latest, &value));
+                if unsaved.is_empty() {
+                    return;
+                }
+            }
+        }
+    }
+
+    async fn write(&self, key: &Digest, value: &[u8]) -> Result<(), StoreError> {
+        self.store.put(&[PREFIX, key].concat(), value, self.keep_for).await
+    }
+
+    fn unsaved(&self) -> MutexGuard<'_, HashMap<Digest, Arc<[u8]>>> {
+        self.unsaved.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+async fn patiently<T>(work: impl Future<Output = Result<T, StoreError>>) -> Result<T, StoreError> {
+    let reason = || format!("it did not answer within {} seconds", PATIENCE.as_secs());
+    let outcome = tokio::time::timeout(PATIENCE, work).await;
+    outcome.unwrap_or_else(|_| Err(StoreError::new(StoreErrorKind::Unavailable, reason())))
 }

@@ -1,16 +1,44 @@
 //! Puts hidden rounds back where they were.
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::Arc;
 
-use foldback_provider::wire::{RawItem, RawRequest};
+use foldback_provider::Protocol;
+use foldback_provider::schema::{ToolCall, ToolSpec};
+use foldback_provider::wire::{Gist, RawItem, RawRequest};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use super::Replacement;
+use super::identity::{Digest, Echo, Identity, Point};
+use super::quotes::{self, Phrase, Sources};
 
-/// The items that the provider saw where the client has one reply: each round's reply and our
-/// results for it. They end on results only if the last reply mixed our calls with the client's.
+/// The hidden rounds behind one reply, as they are stored.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Stored {
+    /// What the provider saw where the client has that reply: each round's reply and our results for
+    /// it. They end on results only if the last reply mixed our calls with the client's.
+    items: Vec<String>,
+    /// A hash of the history that they followed.
+    history: Digest,
+    /// Their phrases that were not in that history. The others are quotes.
+    own_phrases: Vec<Phrase>,
+    /// See [`Echo`].
+    before: Vec<u64>,
+    after: Vec<u64>,
+}
+
+/// Hidden rounds that have been given their place in a history.
 pub(super) struct Rounds {
+    pub(super) stored: Stored,
     items: Vec<RawItem<'static>>,
+    /// The client's copy of the reply.
+    echo: Range<usize>,
+    /// What they quote, if the history before them has changed and is yet to be searched for that.
+    unchecked: HashSet<Phrase>,
+    /// What is sent before the client's copy, if the rounds cannot be sent in its place.
+    notes_alone: Option<Arc<[RawItem<'static>]>>,
     last: Option<Placement>,
 }
 
@@ -21,37 +49,115 @@ struct Placement {
     hashes: Vec<u64>,
 }
 
-impl Rounds {
-    pub(super) fn new(items: Vec<String>) -> Self {
-        Self { items: items.into_iter().map(RawItem::new).collect(), last: None }
-    }
-
-    pub(super) fn to_vec(&self) -> Vec<String> {
-        self.items.iter().map(|item| item.json().to_owned()).collect()
-    }
-
-    /// What to send in place of the client's copy of the reply, which is the items in `echo`.
-    pub(super) fn in_place_of(
-        &mut self,
-        echo: Range<usize>,
+impl Stored {
+    /// The rounds that answered the client's `request`, whose history `identity` has read.
+    pub(super) fn new(
+        items: &[RawItem<'_>],
+        echo: &Echo,
+        identity: &Identity,
         request: &RawRequest<'_>,
-    ) -> Replacement {
-        let hashes_of = |replaced: &Range<usize>| {
-            request.items()[echo.start..]
+    ) -> Self {
+        let phrases = quotes::in_items(items, request.protocol());
+        let sources = Sources::of(phrases.iter().copied(), request);
+        let is_own = |phrase: &Phrase| !sources.has(*phrase, request.items().len());
+        Self {
+            items: items.iter().map(|item| item.json().to_owned()).collect(),
+            history: identity.history_before(identity.points().len()),
+            own_phrases: phrases.into_iter().filter(is_own).collect(),
+            before: echo.before.clone(),
+            after: echo.after.clone(),
+        }
+    }
+}
+
+impl Rounds {
+    /// The rounds behind the reply whose point is at `index`.
+    pub(super) fn new(
+        stored: Stored,
+        index: usize,
+        identity: &Identity,
+        protocol: Protocol,
+    ) -> Self {
+        let points = identity.points();
+        let is_same = |(point, own): &(&Point, &u64)| point.own == **own;
+        let first = index
+            - points[..index]
                 .iter()
-                .take(replaced.len() + 1)
-                .map(RawItem::hash)
-                .collect()
+                .rev()
+                .zip(stored.before.iter().rev())
+                .take_while(is_same)
+                .count();
+        let last =
+            index + points[index + 1..].iter().zip(&stored.after).take_while(is_same).count();
+        let items: Vec<_> = stored.items.iter().cloned().map(RawItem::new).collect();
+        let mut unchecked = HashSet::new();
+        if identity.history_before(first) != stored.history {
+            unchecked =
+                &quotes::in_items(&items, protocol) - &stored.own_phrases.iter().copied().collect();
+        }
+        let echo = points[first].items.start..points[last].items.end;
+        Self { stored, items, echo, unchecked, notes_alone: None, last: None }
+    }
+
+    /// Holds back those of `all` that quote what `request` no longer has. Their notes stay, without
+    /// the sentences that do so.
+    pub(super) fn check<'r>(all: impl Iterator<Item = &'r mut Self>, request: &RawRequest<'_>) {
+        let all: Vec<_> = all.filter(|rounds| !rounds.unchecked.is_empty()).collect();
+        if all.is_empty() {
+            return;
+        }
+        let sources =
+            Sources::of(all.iter().flat_map(|rounds| &rounds.unchecked).copied(), request);
+        for rounds in all {
+            let mut gone = std::mem::take(&mut rounds.unchecked);
+            gone.retain(|phrase| !sources.has(*phrase, rounds.echo.start));
+            if !gone.is_empty() {
+                rounds.notes_alone = Some(
+                    rounds.notes_without(&gone, request.protocol()).unwrap_or_default().into(),
+                );
+            }
+        }
+    }
+
+    /// What to send in place of the client's copy of the reply.
+    pub(super) fn replacement(&mut self, request: &RawRequest<'_>) -> Replacement {
+        let start = self.echo.start;
+        if let Some(notes) = &self.notes_alone {
+            return (start..start, Arc::clone(notes));
+        }
+        let hashes_of = |replaced: &Range<usize>| {
+            request.items()[start..].iter().take(replaced.len() + 1).map(RawItem::hash).collect()
         };
         if let Some(Placement { replacement, hashes }) = &self.last
-            && replacement.0.start == echo.start
             && *hashes == hashes_of(&replacement.0)
         {
             return replacement.clone();
         }
-        let (replaced, items) = request.with_rounds(echo.clone(), &self.items);
+        let (replaced, items) = request.with_rounds(self.echo.clone(), &self.items);
+        let hashes: Vec<_> = hashes_of(&replaced);
         let replacement = (replaced, Arc::from(items));
-        let hashes: Vec<_> = hashes_of(&replacement.0);
         self.last.insert(Placement { replacement, hashes }).replacement.clone()
+    }
+
+    /// The index of the item after the client's copy of the reply.
+    pub(super) fn end(&self) -> usize {
+        self.echo.end
+    }
+
+    /// A step that keeps the latest notes of these rounds, if anything is left of them.
+    fn notes_without(
+        &self,
+        gone: &HashSet<Phrase>,
+        protocol: Protocol,
+    ) -> Option<Vec<RawItem<'static>>> {
+        let call = self.items.iter().rev().find_map(|item| match item.gist(protocol) {
+            Gist::Reply(reply) => {
+                reply.calls().filter(|call| call.name() == ToolSpec::KEEP_NOTES).last().cloned()
+            }
+            _ => None,
+        })?;
+        let text = quotes::without(call.parse_arguments().ok()?.get("text")?.as_str()?, gone);
+        let call = ToolCall::new(call.id().clone(), call.name(), json!({"text": text}).to_string());
+        (!text.trim().is_empty()).then(|| RawItem::of_step(protocol, call, "Notes kept."))
     }
 }

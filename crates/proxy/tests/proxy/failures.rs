@@ -1,5 +1,6 @@
 //! A provider or a store that fails.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use foldback_provider::llm::{LlmError, LlmErrorKind, Prompt};
@@ -7,14 +8,15 @@ use foldback_provider::{Decoder, Encoder, Protocol};
 use foldback_proxy::axum::http::StatusCode;
 use foldback_proxy::axum::response::IntoResponse;
 use foldback_proxy::{Policy, Proxy, StateStore};
-use foldback_store::{StoreError, StoreErrorKind};
+use foldback_store::{MemoryStore, StoreError, StoreErrorKind};
 use serde_json::json;
+use tokio::sync::{Notify, RwLock};
 
 use crate::agent::{Agent, agents};
 use crate::provider::{Answer, Provider};
 use crate::speech::Say;
 use crate::streams::unfinished;
-use crate::{builder, history, start};
+use crate::{builder, history, start, start_on};
 
 fn search() -> Answer {
     Say::text("One moment.").call("search_trace", json!({"query": "alpha"})).into()
@@ -48,7 +50,7 @@ async fn a_provider_that_fails_in_a_hidden_round_gives_the_client_an_error() {
         }
         for (failure, words) in cases {
             let provider = Provider::saying(agent.protocol, [search(), failure]).await;
-            let patience = Duration::from_secs(if words == "idle timeout" { 2 } else { 600 });
+            let patience = Duration::from_secs(if words == "--idle-timeout" { 2 } else { 600 });
             let (proxy, url) = start(builder(&provider.url).idle_timeout(patience)).await;
             let error = error_in(agent.protocol, agent.post(&url).await).await;
             assert!(error.to_string().contains(words), "{}: {error}", agent.protocol);
@@ -99,7 +101,7 @@ async fn an_overflow_is_folded_further_while_a_smaller_request_exists() {
 }
 
 #[tokio::test]
-async fn after_an_overflow_inside_a_stream_the_next_request_is_folded_further() {
+async fn an_overflow_inside_a_stream_is_folded_further() {
     for mut agent in agents().filter(|agent| agent.streams) {
         let overflow = |events: Vec<String>| {
             let error = json!({"code": "context_length_exceeded", "message": "Too long."});
@@ -113,10 +115,12 @@ async fn after_an_overflow_inside_a_stream_the_next_request_is_folded_further() 
             agent.items.push(json!({"role": "assistant", "content": "A long story. ".repeat(30)}));
             agent.say("More.");
         }
-        let error = error_in(agent.protocol, agent.post(&url).await).await;
-        assert_eq!(error.kind(), LlmErrorKind::Overflow);
-
-        agent.step(&url, "").await;
+        // In chat the first event has the model's thoughts, so only the next request can be mended.
+        if agent.protocol == Protocol::OpenAiChat {
+            let error = error_in(agent.protocol, agent.post(&url).await).await;
+            assert_eq!(error.kind(), LlmErrorKind::Overflow);
+        }
+        assert_eq!(agent.step(&url, "").await.text, "Hi");
         let sizes: Vec<_> = provider.log().raw.iter().map(String::len).collect();
         assert!(sizes[1] < sizes[0], "{}: {sizes:?}", agent.protocol);
     }
@@ -187,6 +191,47 @@ async fn a_store_that_fails_is_reported_and_the_conversation_goes_on_from_memory
     assert!(provider.log().raw[3].contains("alpha") && provider.log().refused.is_empty());
     assert!(proxy.totals().problems.keys().all(|it| it.contains("the disk is gone")));
     assert_eq!(proxy.totals().problems.len(), 1);
+}
+
+/// A store that takes nothing until it is unlocked.
+#[derive(Default)]
+struct Locked {
+    lock: RwLock<()>,
+    store: Arc<MemoryStore>,
+    written: Notify,
+}
+
+#[async_trait::async_trait]
+impl StateStore for Locked {
+    async fn get(
+        &self,
+        keys: &[&[u8]],
+        keep_for: Duration,
+    ) -> Result<Vec<Option<Vec<u8>>>, StoreError> {
+        self.store.get(keys, keep_for).await
+    }
+
+    async fn put(&self, key: &[u8], value: &[u8], keep_for: Duration) -> Result<(), StoreError> {
+        let _unlocked = self.lock.read().await;
+        self.store.put(key, value, keep_for).await.inspect(|()| self.written.notify_one())
+    }
+}
+
+#[tokio::test]
+async fn a_locked_store_holds_no_reply_back_and_is_written_once_it_can_be() {
+    let script =
+        [search(), Say::default().call("read", json!({})).into(), Say::text("Done.").into()];
+    let (provider, store) =
+        (Provider::saying(Protocol::Anthropic, script).await, Arc::new(Locked::default()));
+    let (proxy, url) = start(builder(&provider.url).store(Arc::clone(&store))).await;
+    let mut agent = Agent::new(Protocol::Anthropic, false);
+    let lock = store.lock.write().await;
+    agent.step(&url, "a page").await;
+    assert!(proxy.totals().problems.keys().any(|problem| problem.contains("did not answer")));
+    drop(lock);
+    store.written.notified().await;
+    agent.step(&start_on(&store.store, &provider.url).await, "").await;
+    assert!(provider.log().raw[2].contains("alpha"));
 }
 
 #[tokio::test]

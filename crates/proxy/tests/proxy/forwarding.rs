@@ -19,8 +19,8 @@ use crate::{builder, http, serve, start};
 const WITH_TOOLS: &str =
     r#"{"messages": [{"role": "user", "content": "Hi"}], "tools": [{"name": "read"}]}"#;
 
-/// A provider that refuses every request with a description of it.
-async fn mirror() -> String {
+/// A provider that answers every request with a description of it, under a status that no other request would cure.
+pub(crate) async fn mirror() -> String {
     let describe = async |request: Request| {
         let (head, body) = request.into_parts();
         let body: Bytes = to_bytes(body, usize::MAX).await.unwrap();
@@ -30,16 +30,16 @@ async fn mirror() -> String {
             .map(|(name, value)| (name.to_string(), value.to_str().unwrap().into()))
             .collect();
         let seen = json!({"line": format!("{} {}", head.method, head.uri), "headers": headers, "body": String::from_utf8_lossy(&body)});
-        (StatusCode::IM_A_TEAPOT, [("retry-after", "3")], Json(seen))
+        (StatusCode::TOO_MANY_REQUESTS, [("retry-after", "3")], Json(seen))
     };
     serve(Router::new().fallback(describe)).await
 }
 
-async fn seen(request: reqwest::RequestBuilder) -> Value {
+pub(crate) async fn seen(request: reqwest::RequestBuilder) -> Value {
     let response = request.send().await.unwrap();
     assert_eq!(
         (response.status(), &response.headers()["retry-after"]),
-        (StatusCode::IM_A_TEAPOT, &3.into())
+        (StatusCode::TOO_MANY_REQUESTS, &3.into())
     );
     serde_json::from_slice(&response.bytes().await.unwrap()).unwrap()
 }
@@ -112,7 +112,7 @@ async fn what_is_not_folded_goes_byte_for_byte_and_is_reported_with_its_reason()
         );
         let problems: Vec<_> = proxy.totals().problems.into_keys().collect();
         // A request that merely fits is no problem, so what is reported is the mirror's status.
-        let reason = reason.unwrap_or("the provider answered 418");
+        let reason = reason.unwrap_or("the provider answered 429");
         assert!(matches!(&problems[..], [problem] if problem.contains(reason)), "{problems:?}");
     }
 }

@@ -2,8 +2,10 @@
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
 mod agent;
+mod edits;
 mod failures;
 mod forwarding;
+mod limits;
 mod provider;
 mod recordings;
 mod rounds;

@@ -249,13 +249,22 @@ async fn a_lost_store_costs_the_hidden_rounds_and_nothing_else() {
 }
 
 #[tokio::test]
-async fn a_model_that_only_ever_recalls_is_told_to_stop_and_then_fails() {
-    let provider = Provider::start(Protocol::Anthropic, |_| search("more").into()).await;
-    let response =
-        Agent::new(Protocol::Anthropic, false).post(&start(builder(&provider.url)).await.1).await;
-    assert_eq!(response.status(), StatusCode::BAD_GATEWAY);
-    assert!(response.text().await.unwrap().contains("15 times in a row"));
-    assert!(provider.log().raw[14].contains("too many calls"));
+async fn a_model_that_only_ever_recalls_is_told_to_stop_and_then_loses_the_tools() {
+    for mut agent in agents() {
+        let provider = Provider::start(agent.protocol, |body| {
+            match body["tools"].to_string().contains("search_trace") {
+                true => search("more").into(),
+                false => Say::text("Done.").into(),
+            }
+        })
+        .await;
+        let reply = agent.step(&start(builder(&provider.url)).await.1, "").await;
+        assert!(reply.text.ends_with("Done.") && !reply.raw.contains("search_trace"), "{reply:?}");
+        let log = provider.log();
+        assert!(
+            log.raw.len() == 15 && log.raw[14].contains("too many calls") && log.refused.is_empty()
+        );
+    }
 }
 
 #[tokio::test]

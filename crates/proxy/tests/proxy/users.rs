@@ -119,3 +119,18 @@ async fn anthropic_s_key_is_not_sent_to_a_host_that_was_named_for_every_protocol
         assert!(response.text().await.unwrap().contains("--anthropic-base-url"));
     }
 }
+
+#[tokio::test]
+async fn a_chatgpt_login_is_told_what_to_pass_in_place_of_a_host_for_every_protocol() {
+    let (_, url) = start(builder("https://provider.invalid/v1")).await;
+    let agent = Agent { account: Some("team"), ..Agent::new(Protocol::OpenAiResponses, true) };
+    let response = agent.post(&url).await;
+    assert_eq!(response.status(), StatusCode::FORBIDDEN);
+    assert!(
+        response
+            .text()
+            .await
+            .unwrap()
+            .contains("--openai-base-url https://chatgpt.com/backend-api/codex")
+    );
+}

@@ -16,7 +16,7 @@ pub use commit::{Commit, Posted};
 pub use id::ConversationId;
 pub use list::{ListFilter, ListQuery, Page, Summary};
 
-pub use crate::{MemoryStore, StoreError, StoreErrorKind};
+use crate::StoreError;
 
 /// Keeps conversations, and lets one writer at a time change each.
 ///
@@ -30,7 +30,7 @@ pub use crate::{MemoryStore, StoreError, StoreErrorKind};
 /// Ids and entries hold any text, NUL included, and come back exactly as they were given. A store
 /// may refuse a namespace or a name of more than 1,000 bytes.
 ///
-/// [`MemoryStore`] is the shortest implementation to read. With the `testing` feature,
+/// [`MemoryStore`](crate::MemoryStore) is the shortest implementation to read. With the `testing` feature,
 /// `contract::check` tests one of your own against what is written here and on [`Claim`].
 #[async_trait]
 #[auto_impl(Arc, Box)]
@@ -42,7 +42,7 @@ pub trait Store: Send + Sync {
     ///
     /// # Errors
     ///
-    /// [`StoreErrorKind::Busy`] if a live claim is held, in this process or in another.
+    /// [`Busy`](crate::StoreErrorKind::Busy) if a live claim is held, in this process or in another.
     async fn claim(&self, id: &ConversationId) -> Result<Box<dyn Claim>, StoreError>;
 
     /// The conversation as one commit left it, no older than the last that returned. `None` if
@@ -80,8 +80,8 @@ pub trait Claim: Send + Sync {
     ///
     /// # Errors
     ///
-    /// [`StoreErrorKind::ClaimLost`], with nothing written, once the claim has been released or
-    /// another writer has taken over. After [`StoreErrorKind::Unavailable`] the commit may have been
+    /// [`ClaimLost`](crate::StoreErrorKind::ClaimLost), with nothing written, once the claim has been released or
+    /// another writer has taken over. After [`Unavailable`](crate::StoreErrorKind::Unavailable) the commit may have been
     /// applied. Applying the same changes again is harmless.
     async fn commit(&self, commit: &Commit) -> Result<(), StoreError>;
 

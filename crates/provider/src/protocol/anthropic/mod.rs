@@ -27,6 +27,7 @@ const FACTS: Facts = Facts {
     has_provider_tools: true,
     history_key: "messages",
     system_key: Some("system"),
+    continuation_key: None,
     reply_spans_items: false,
     joins_replies: true,
     results_share_an_item: true,

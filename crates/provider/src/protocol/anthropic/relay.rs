@@ -4,7 +4,7 @@ use super::Messages;
 use crate::decode::Event;
 use crate::json::{Edited, Object, array};
 use crate::protocol::wire::{Reads, Relays};
-use crate::relay::{Numbering, Offered, Outgoing, Stitch};
+use crate::relay::{Numbering, Outgoing, Part, Stitch};
 
 impl Relays for Messages {
     fn echo(&self, body: &Object<'_>, _: &Object<'_>) -> Vec<String> {
@@ -16,10 +16,11 @@ impl Relays for Messages {
         if blocks.is_empty() { Vec::new() } else { vec![message] }
     }
 
-    fn merge(&self, earlier: &[Object<'_>], last: &Object<'_>, tools: &Offered) -> Edited {
-        let blocks = earlier.iter().chain([last]).flat_map(|body| body.children("content"));
-        let shown = blocks.filter(|block| !tools.is_our_call(&self.block(block)));
-        let mut merged = Edited::from(last);
+    fn merge(&self, rounds: &[Part<'_>]) -> Edited {
+        let shown = rounds.iter().flat_map(|Part { body, tools }| {
+            body.children("content").filter(|block| !tools.is_our_call(&self.block(block)))
+        });
+        let mut merged = rounds.last().map(|last| Edited::from(&last.body)).unwrap_or_default();
         merged.set("content", array(shown.map(|block| block.json())));
         merged
     }

@@ -1,30 +1,67 @@
 use std::borrow::Cow;
 
 use super::Messages;
+use crate::item::ties::{Awaited, Ties};
 use crate::item::{Block, Kind};
 use crate::json::{Json, Object};
+use crate::protocol::join_adjacent;
 use crate::protocol::wire::Rules;
 
 impl Rules for Messages {
-    fn unsupported(&self, _: &Object<'_>) -> Option<String> {
-        None
+    fn unsupported(&self, members: &Object<'_>) -> Option<String> {
+        members.has("thread").then(|| "the provider holds its history, under `thread`".into())
     }
 
-    fn lasts(&self, block: &Block<'_>) -> bool {
-        let object = || block.json.object().unwrap_or_default();
-        match block.kind {
-            // A reference loads a tool, which the model may call at any later step.
-            Kind::Result(_) => {
-                object().children("content").any(|part| part.tag() == "tool_reference")
-            }
-            Kind::Hosted => object().tag().starts_with("tool_search"),
-            _ => false,
+    fn lets_the_model_choose(&self, members: &Object<'_>) -> bool {
+        matches!(members.child("tool_choice").tag().as_str(), "" | "auto" | "any")
+    }
+
+    fn wants_typed_answer(&self, members: &Object<'_>) -> bool {
+        members.has("output_format") || members.child("output_config").has("format")
+    }
+
+    /// Code that the provider runs lives in a container, which each later request must name.
+    fn carried_over(&self, response: &Object<'_>) -> Vec<(&'static str, String)> {
+        Vec::from_iter(
+            response.child("container").get("id").map(|id| ("container", id.to_string())),
+        )
+    }
+
+    fn ties(&self, block: &Block<'_>) -> Ties {
+        let mut ties = Ties::of(block);
+        if matches!(block.kind, Kind::Text(_) | Kind::Attachment | Kind::Thought(_) | Kind::Call(_))
+        {
+            return ties;
         }
+        let object = block.json.object().unwrap_or_default();
+        let (tag, awaited) =
+            (object.tag(), |key, bars_text| Some(Awaited { id: object.filled(key)?, bars_text }));
+        if tag.ends_with("_tool_use") {
+            // Beside a client's tool, its result opens a later reply.
+            ties.awaits = awaited("id", true);
+        } else if ["running", "pending", "in_progress"]
+            .iter()
+            .any(|status| object.is("status", status))
+        {
+            ties.awaits = awaited("tool_use_id", false);
+            ties.ids.extend(object.filled("tool_use_id"));
+        }
+        // A reference loads a tool, which the model may call at any later step.
+        ties.lasts = tag.starts_with("tool_search")
+            || tag == "compaction"
+            || object.children("content").any(|part| part.tag() == "tool_reference");
+        ties
     }
 
     fn tools_in<'a>(&self, _: &Object<'a>) -> Option<Json<'a>> {
         None
     }
 
-    fn fit_in(&self, _: &str, _: &mut Vec<Cow<'_, str>>, _: usize) {}
+    /// A system message must follow the user's turn, and precede the model's or end the history.
+    fn arrange(&self, _: &str, messages: &mut Vec<Cow<'_, str>>) {
+        messages.sort_by_cached_key(|message| {
+            Object::parse(message).is_ok_and(|message| message.is("role", "system"))
+        });
+        join_adjacent(messages, "system", self);
+    }
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use foldback_llm::Delta;
 
 use super::read::refusal;
-use crate::decode::{Arguments, Assembler, Failure, OnDelta, invalid};
+use crate::decode::{Arguments, Assembler, Failure, OnDelta, Progress, invalid};
 use crate::json::{Edited, Json, Object, array, elements, quoted};
 
 #[derive(Default)]
@@ -15,7 +15,7 @@ pub(super) struct Blocks {
     blocks: Vec<Block>,
     /// For each `index`, the place in `blocks` of the latest block that had it.
     by_index: HashMap<Option<u64>, usize>,
-    is_stopped: bool,
+    progress: Progress,
 }
 
 struct Block {
@@ -42,6 +42,9 @@ impl Assembler for Blocks {
             "content_block_start" => {
                 let block = data.child("content_block");
                 block.filled("text").inspect(|text| on_delta(Delta::Text(text)));
+                let begun =
+                    if block.is("type", "tool_use") { Progress::Calls } else { Progress::Prose };
+                self.progress = self.progress.max(begun);
                 // Some gateways open a call twice.
                 self.blocks.pop_if(|open| open.is_empty_copy_of(&block));
                 self.by_index.insert(data.count("index"), self.blocks.len());
@@ -63,20 +66,20 @@ impl Assembler for Blocks {
                 self.message.update(&end);
                 self.usage.update(&data.child("usage"));
             }
-            "message_stop" => self.is_stopped = true,
+            "message_stop" => self.progress = Progress::Done,
             _ => {}
         }
         Ok(())
     }
 
-    fn is_done(&self) -> bool {
-        self.is_stopped
+    fn progress(&self) -> Progress {
+        self.progress
     }
 
     fn finish(mut self: Box<Self>) -> Option<Edited> {
         let content = array(self.blocks.into_iter().map(Block::finish));
         self.message.set("content", content).set("usage", self.usage);
-        self.is_stopped.then_some(self.message)
+        (self.progress == Progress::Done).then_some(self.message)
     }
 }
 

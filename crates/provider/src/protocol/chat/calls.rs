@@ -73,6 +73,11 @@ impl Calls {
         Some(place)
     }
 
+    /// The name so far of the call at `place`.
+    pub(super) fn name(&self, place: usize) -> &str {
+        &self.calls[place].name
+    }
+
     /// Each call's name so far.
     pub(super) fn names(&self) -> impl Iterator<Item = &str> {
         self.calls.iter().map(|call| call.name.as_str())

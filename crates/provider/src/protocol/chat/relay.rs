@@ -8,7 +8,7 @@ use crate::decode::Event;
 use crate::item::Kind;
 use crate::json::{Edited, Json, Object, array, quoted};
 use crate::protocol::wire::Relays;
-use crate::relay::{Offered, Outgoing, Stitch};
+use crate::relay::{Offered, Outgoing, Part, Stitch};
 
 /// What a server needs back of a message that it wrote, besides its calls.
 const ECHOED: &[&str] =
@@ -42,9 +42,10 @@ impl Relays for Chat {
         vec![echo.to_string()]
     }
 
-    fn merge(&self, earlier: &[Object<'_>], last: &Object<'_>, tools: &Offered) -> Edited {
+    fn merge(&self, rounds: &[Part<'_>]) -> Edited {
+        let Some(Part { body: last, tools }) = rounds.last() else { return Edited::default() };
         let choice = read::first_choice(last);
-        let (own, rounds) = (choice.child("message"), earlier.iter().chain([last]));
+        let (own, rounds) = (choice.child("message"), rounds.iter().map(|round| &round.body));
         let mut message = Edited::from(&own);
         let said: Vec<_> =
             rounds.flat_map(|body| texts(&read::first_choice(body).child("message"))).collect();
@@ -103,7 +104,8 @@ impl Stitch for Stream {
             || choice.filled("finish_reason").is_some()
             || event.is_done()
         {
-            out.is_changed |= self.calls.names().any(|name| out.tools.is_ours(name));
+            let mut places = self.waiting.iter().flat_map(|(_, places)| places).flatten();
+            out.is_changed |= places.any(|&place| out.tools.is_ours(self.calls.name(place)));
             for (event, places) in std::mem::take(&mut self.waiting) {
                 self.send(&event, &places, out);
             }

@@ -6,7 +6,7 @@ use foldback_llm::Delta;
 
 use super::calls::Calls;
 use super::read::{self, REASONING};
-use crate::decode::{Assembler, DONE, Failure, OnDelta};
+use crate::decode::{Assembler, DONE, Failure, OnDelta, Progress};
 use crate::json::{Edited, Json, Object, array, elements};
 use crate::relay::Offered;
 
@@ -22,7 +22,7 @@ pub(super) struct Chunks {
     /// OpenRouter's signed form of the reasoning.
     details: Vec<Edited>,
     calls: Calls,
-    is_closed: bool,
+    progress: Progress,
 }
 
 impl Assembler for Chunks {
@@ -32,7 +32,6 @@ impl Assembler for Chunks {
         data: &Object<'_>,
         on_delta: OnDelta<'_>,
     ) -> Result<(), Failure> {
-        self.is_closed = kind == DONE;
         let choice = read::first_choice(data);
         if let Some(error) = choice.get("error") {
             return Err(Failure::read(None, &error.compact()));
@@ -56,12 +55,18 @@ impl Assembler for Chunks {
         delta.children("reasoning_details").for_each(|piece| self.detail(&piece));
         for piece in read::calls(&delta).into_iter().filter_map(Json::object) {
             self.calls.push(&piece, &self.tools);
+            self.progress = Progress::Calls;
+        }
+        if kind == DONE {
+            self.progress = Progress::Done;
+        } else if !self.message.is_blank() || !self.thinking.is_blank() {
+            self.progress = self.progress.max(Progress::Prose);
         }
         Ok(())
     }
 
-    fn is_done(&self) -> bool {
-        self.is_closed
+    fn progress(&self) -> Progress {
+        self.progress
     }
 
     fn finish(self: Box<Self>) -> Option<Edited> {
@@ -77,7 +82,7 @@ impl Assembler for Chunks {
         message.set_list("reasoning_details", &self.details);
         message.set_list("tool_calls", &self.calls.finish());
         // Some servers leave out the finish reason and some `[DONE]`, but none both.
-        if choice.is_blank() && (!self.is_closed || message.is_blank()) {
+        if choice.is_blank() && (self.progress != Progress::Done || message.is_blank()) {
             return None;
         }
         body.set("choices", array([choice.set("message", message)]));

@@ -18,6 +18,7 @@ const FACTS: Facts = Facts {
     has_provider_tools: true,
     history_key: "input",
     system_key: Some("instructions"),
+    continuation_key: Some("previous_response_id"),
     reply_spans_items: true,
     joins_replies: true,
     marks_parts: false,

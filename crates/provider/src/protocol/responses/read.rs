@@ -19,6 +19,14 @@ impl Reads for Responses {
     }
 
     fn item<'a>(&self, item: &Object<'a>) -> Item<'a> {
+        // A reference stands for a thought, a text or a call that the provider has stored.
+        if item.tag() == "item_reference" || item.keys().eq(["id"]) {
+            return Item::new(
+                PROTOCOL,
+                Role::Assistant,
+                vec![Block { json: item.json(), kind: Kind::Hosted }],
+            );
+        }
         if matches!(item.tag().as_str(), "" | "message") {
             return message(item, Role::of(item));
         }

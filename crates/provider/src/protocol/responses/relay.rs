@@ -4,7 +4,7 @@ use super::Responses;
 use crate::decode::Event;
 use crate::json::{Edited, Object, array, quoted};
 use crate::protocol::wire::{Reads, Relays};
-use crate::relay::{Numbering, Offered, Outgoing, Stitch};
+use crate::relay::{Numbering, Outgoing, Part, Stitch};
 
 impl Relays for Responses {
     /// If the provider stores nothing, reasoning that is only an id is useless, and the other items'
@@ -33,11 +33,12 @@ impl Relays for Responses {
         items.iter().map(echo).collect()
     }
 
-    fn merge(&self, earlier: &[Object<'_>], last: &Object<'_>, tools: &Offered) -> Edited {
-        let items = earlier.iter().chain([last]).flat_map(|body| body.children("output"));
-        let shown = items.filter(|item| !tools.is_our_call(&self.block(item)));
-        let mut merged = Edited::from(last);
-        merged.set("output", array(shown.map(|item| item.json())));
+    fn merge(&self, rounds: &[Part<'_>]) -> Edited {
+        let shown = rounds.iter().flat_map(|Part { body, tools }| {
+            body.children("output").filter(|block| !tools.is_our_call(&self.block(block)))
+        });
+        let mut merged = rounds.last().map(|last| Edited::from(&last.body)).unwrap_or_default();
+        merged.set("output", array(shown.map(|block| block.json())));
         merged
     }
 

@@ -1,8 +1,10 @@
 use std::borrow::Cow;
 
 use super::Responses;
+use crate::item::ties::{Awaited, Ties};
 use crate::item::{Block, Kind};
 use crate::json::{Json, Object};
+use crate::protocol::openai;
 use crate::protocol::wire::Rules;
 
 impl Rules for Responses {
@@ -15,9 +17,35 @@ impl Rules for Responses {
         Some(format!("the provider holds its history, under `{key}`"))
     }
 
-    fn lasts(&self, block: &Block<'_>) -> bool {
-        let tag = || block.json.object().unwrap_or_default().tag();
-        matches!(block.kind, Kind::Result(_) | Kind::Hosted) && tag().starts_with("tool_search")
+    fn lets_the_model_choose(&self, members: &Object<'_>) -> bool {
+        openai::lets_the_model_choose(members)
+    }
+
+    fn wants_typed_answer(&self, members: &Object<'_>) -> bool {
+        members.child("text").child("format").tag().starts_with("json")
+    }
+
+    fn carried_over(&self, _: &Object<'_>) -> Vec<(&'static str, String)> {
+        Vec::new()
+    }
+
+    fn ties(&self, block: &Block<'_>) -> Ties {
+        let mut ties = Ties::of(block);
+        if matches!(block.kind, Kind::Text(_) | Kind::Attachment | Kind::Thought(_)) {
+            return ties;
+        }
+        let item = block.json.object().unwrap_or_default();
+        let tag = item.tag();
+        if item.is_true("async") || tag == "program" {
+            ties.awaits =
+                item.filled("call_id").map(|id| Awaited { id, bars_text: tag == "program" });
+        }
+        // These declare tools, change a setting, or hold all that came before them.
+        ties.lasts = item.has("tools")
+            || tag.starts_with("tool_search")
+            || tag.starts_with("configuration")
+            || tag.contains("compaction") && !tag.ends_with("trigger");
+        ties
     }
 
     /// Codex declares its tools in an item, where those that need no prefix are under `functions`.
@@ -27,11 +55,5 @@ impl Rules for Responses {
         default.and_then(|namespace| namespace.get("tools")).or(Some(tools))
     }
 
-    /// Nothing may follow a request to compact.
-    fn fit_in(&self, _: &str, items: &mut Vec<Cow<'_, str>>, index: usize) {
-        let Some(before) = index.checked_sub(1) else { return };
-        if Object::parse(&items[before]).is_ok_and(|item| item.tag() == "compaction_trigger") {
-            items.swap(before, index);
-        }
-    }
+    fn arrange(&self, _: &str, _: &mut Vec<Cow<'_, str>>) {}
 }

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use foldback_llm::Delta;
 
-use crate::decode::{Arguments, Assembler, Failure, OnDelta};
+use crate::decode::{Arguments, Assembler, Failure, OnDelta, Progress};
 use crate::json::{Edited, Json, Object, array, quoted};
 
 #[derive(Default)]
@@ -19,6 +19,7 @@ pub(super) struct Items {
     /// The place in `opened` of the call with each `output_index`.
     by_index: HashMap<Option<u64>, usize>,
     response: Option<Edited>,
+    progress: Progress,
 }
 
 impl Assembler for Items {
@@ -28,6 +29,11 @@ impl Assembler for Items {
         data: &Object<'_>,
         on_delta: OnDelta<'_>,
     ) -> Result<(), Failure> {
+        if data.has("item") || data.has("delta") {
+            let begun =
+                if data.child("item").has("call_id") { Progress::Calls } else { Progress::Prose };
+            self.progress = self.progress.max(begun);
+        }
         match kind.strip_prefix("response.").unwrap_or_default() {
             "output_text.delta" | "refusal.delta" => {
                 data.filled("delta").inspect(|text| on_delta(Delta::Text(text)));
@@ -57,15 +63,15 @@ impl Assembler for Items {
                 let mut response = Edited::from(&given);
                 response.set("status", quoted(status)).copy(&given, &["status"]);
                 response.set("output", array(self.output(&given)));
-                self.response = Some(response);
+                (self.response, self.progress) = (Some(response), Progress::Done);
             }
             _ => {}
         }
         Ok(())
     }
 
-    fn is_done(&self) -> bool {
-        self.response.is_some()
+    fn progress(&self) -> Progress {
+        self.progress
     }
 
     fn finish(self: Box<Self>) -> Option<Edited> {

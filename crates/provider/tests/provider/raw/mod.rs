@@ -131,19 +131,22 @@ fn the_last_marker_gets_a_spare_cache_mark_with_the_client_s_lifetime() {
 }
 
 #[test]
-fn a_step_that_loads_a_tool_or_leads_to_an_unknown_item_is_never_folded() {
+fn a_step_that_loads_a_tool_stays_and_one_with_an_unknown_item_goes_whole() {
     let loads = [
         json!({"role": "assistant", "content": [{"type": "tool_use", "id": "t", "name": "find", "input": {}}]}),
         json!({"role": "user", "content": [{"type": "tool_result", "tool_use_id": "t", "content": [{"type": "tool_reference", "tool_name": "x"}]}]}),
     ];
     let unknown =
         [json!({"type": "reasoning", "encrypted_content": "abc"}), json!({"type": "hologram"})];
-    for (protocol, step) in [(Protocol::Anthropic, loads), (Protocol::OpenAiResponses, unknown)] {
+    for (protocol, step, kept) in
+        [(Protocol::Anthropic, loads, 2), (Protocol::OpenAiResponses, unknown, 0)]
+    {
         let (mut items, step) = (run(protocol, 60), step.map(|item| item.to_string()));
         items.splice(1..1, step.clone());
         let request = body(protocol, "any", &items);
         let sent = items_of(folder(protocol).fold(request.as_bytes()).unwrap().body());
-        assert!(sent.len() < 30 && sent.windows(2).any(|pair| pair == step), "{sent:?}");
+        assert!(sent.len() < 30 && !sent.concat().contains(r#"\"hologram"#), "{sent:?}");
+        assert_eq!(sent.iter().filter(|item| step.contains(item)).count(), kept, "{sent:?}");
     }
 }
 
@@ -237,7 +240,7 @@ fn a_remark_beside_a_result_does_not_cost_the_reminder_to_keep_notes() {
 }
 
 #[test]
-fn the_reminder_goes_before_a_request_to_compact() {
+fn a_request_to_compact_stays_last_and_gets_no_reminder() {
     let (protocol, last) = (Protocol::OpenAiResponses, r#"{"type": "compaction_trigger"}"#);
     let is_reminded = |steps| {
         let items = [run(protocol, steps), vec![last.to_owned()]].concat();
@@ -246,5 +249,5 @@ fn the_reminder_goes_before_a_request_to_compact() {
         assert_eq!(sent[sent.len() - 1], last);
         sent[sent.len() - 2].contains("keep_notes")
     };
-    assert!((1..30).any(is_reminded));
+    assert!(!(1..30).any(is_reminded));
 }

@@ -59,10 +59,28 @@ fn assert_faithful(given: &[String], sent: &[String]) {
         assert!(item.contains("read_trace") || lost_results, "{item} differs from {}", given[at]);
         assert!(item.contains(r#""x_figure": 1.50e0,"#), "{item}");
     }
-    let stays =
-        |item: &&String| ["oracle", "developer", "\"system\""].iter().any(|it| item.contains(it));
+    let stays = |item: &&String| item.contains("developer");
     assert!(given[..1].iter().chain(given.iter().filter(stays)).all(|item| sent.contains(item)));
     assert_eq!(shown.last().unwrap().0, given.len() - 1, "the newest item is missing");
+}
+
+/// Anthropic takes a system message only after the user's turn, and before the model's or at the end.
+fn is_legal_for_anthropic(events: &[(usize, Event)], at: usize) -> bool {
+    let next = events.get(at + 1).map(|(_, event)| event);
+    !matches!(events[at].1, Event::Developer)
+        || matches!(events[at - 1].1, Event::User(_) | Event::Step { .. })
+            && matches!(next, None | Some(Event::Answer(_) | Event::Step { .. }))
+}
+
+/// The items without Anthropic's system messages, which a fold may move and join but never loses.
+fn without_system(given: Vec<String>, sent: Vec<String>) -> [Vec<String>; 2] {
+    let is_system = |item: &String| parse(item)["role"] == "system";
+    let texts: Vec<_> =
+        sent.iter().filter(|item| is_system(item)).map(|item| parse(item).to_string()).collect();
+    for item in given.iter().filter(|item| is_system(item)) {
+        assert!(texts.concat().contains(&parse(item)["content"].to_string()), "{item} is lost");
+    }
+    [given, sent].map(|items| items.into_iter().filter(|item| !is_system(item)).collect())
 }
 
 fn assert_paired(sent: &[String]) {
@@ -98,6 +116,8 @@ proptest! {
         protocol in select(Protocol::ALL),
         events in events(),
     ) {
+        let legal = (0..events.len()).filter(|&at| protocol != Protocol::Anthropic || is_legal_for_anthropic(&events, at));
+        let events: Vec<_> = legal.map(|at| events[at].clone()).collect();
         let (mut warm, mut last) = (folder(protocol), Vec::new());
         let requests = (1..=events.len()).filter(|&end| !matches!(events[end - 1].1, Event::Answer(_)));
         for end in requests {
@@ -108,7 +128,8 @@ proptest! {
 
             let folded = warm.fold(request.as_bytes()).unwrap();
             let sent = items_of(folded.body());
-            assert_faithful(&given, &sent);
+            let [given, others] = without_system(given, sent.clone());
+            assert_faithful(&given, &others);
             assert_paired(&sent);
             prop_assert!(folded.body().starts_with(START) && folded.body().contains(&tools(protocol)));
             prop_assert!(folded.tokens().unwrap() <= BUDGET);

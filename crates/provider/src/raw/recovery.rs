@@ -1,0 +1,157 @@
+//! What to send after a provider has refused a request. The last resort is the client's own.
+
+use std::sync::Arc;
+
+use foldback_llm::{LlmErrorKind, Refusal};
+use serde::{Deserialize, Serialize};
+
+use super::{RawRequest, RequestFolder};
+use crate::decode::{Complaint, Failure};
+use crate::item::{Bond, Kind};
+use crate::json::{Splice, range_in};
+
+/// How much of a request is changed. Each is the retreat from the one before.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Mode {
+    #[default]
+    Folded,
+    FoldedWithoutOurTools,
+    AsItCame,
+}
+
+/// What has been tried for the client's current request.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Attempts {
+    /// A retreat that holds for this request alone.
+    pub(super) mode: Mode,
+    /// Whether the request last sent differed from the client's, and its size.
+    pub(super) was_changed: bool,
+    pub(super) tokens: usize,
+    /// How many items the client's own request has.
+    pub(super) items: usize,
+    has_given_up: bool,
+}
+
+impl RequestFolder {
+    /// Takes the provider's refusal of the latest request. If folding that request again can help,
+    /// returns what will be different, in words for a log. Keep the [`state`](Self::state) only once
+    /// the provider has accepted a request.
+    ///
+    /// | The provider | Then |
+    /// |---|---|
+    /// | finds it too long | the budget is lowered for that model |
+    /// | refuses earlier thinking | that is left out, at later folds too |
+    /// | refuses tools | the recall tools are left out |
+    /// | refuses it in any other words | requests go as they came, until one is too long |
+    pub fn recover(&mut self, failure: &Failure) -> Option<&'static str> {
+        let (error, complaints) = (&failure.error, &failure.complaints);
+        let is_too_long = matches!(error.refusal(), Some(Refusal::TooLong | Refusal::TooLarge));
+        let is_of_reasoning =
+            complaints.iter().any(|complaint| matches!(complaint, Complaint::Reasoning { .. }));
+        if self.mode() == Mode::AsItCame {
+            // Thinking that the model wrote for a folded request is bound to that.
+            if is_of_reasoning && self.state.own_thinking_from < self.attempts.items {
+                self.state.own_thinking_from = self.attempts.items;
+                return Some(THINKING_LEFT_OUT);
+            }
+            if is_too_long && !self.attempts.has_given_up {
+                self.state.mode = Mode::Folded;
+                return Some("the client's own request was too long, so it is folded again");
+            }
+            return None;
+        }
+
+        let is_lowered = self.folder.tighten(self.attempts.tokens, error);
+        self.state.fold = Arc::clone(self.folder.state());
+        if is_lowered {
+            return Some("the provider found a request too long, so its budget was lowered");
+        }
+        let is_shorter = self.attempts.tokens < self.unfolded_tokens();
+        if !self.attempts.was_changed || !may_be_of_our_change(failure) || is_too_long && is_shorter
+        {
+            return None;
+        }
+        let entries = self.folder.items().len();
+        if is_of_reasoning && self.state.thinking_from < entries {
+            (self.state.thinking_from, self.state.refuses_thinking) = (entries, true);
+            return Some(THINKING_LEFT_OUT);
+        }
+        // A server's own failure may pass, so what it leads to is not remembered.
+        let is_lasting = error.kind() != LlmErrorKind::Server || !complaints.is_empty();
+        let is_of_tools = self.preamble.tools.theirs.is_empty()
+            || complaints.iter().any(|complaint| {
+                matches!(complaint, Complaint::Tool { .. } | Complaint::MoreToolsThan(_))
+            });
+        let (mode, how) = if is_of_tools && self.mode() == Mode::Folded {
+            (
+                Mode::FoldedWithoutOurTools,
+                "the provider refused a request with the recall tools, so they were left out",
+            )
+        } else {
+            (Mode::AsItCame, "the provider refused a changed request, so the client's own was sent")
+        };
+        self.attempts.has_given_up = mode == Mode::AsItCame;
+        *(if is_lasting { &mut self.state.mode } else { &mut self.attempts.mode }) = mode;
+        Some(how)
+    }
+
+    /// Takes the recall tools away from a model that will not answer while it has them, and after that
+    /// sends the client's own request. It holds until the next [`set_state`](Self::set_state). Returns
+    /// `false` once there is no retreat left.
+    pub fn retreat(&mut self) -> bool {
+        self.attempts.mode = match self.mode() {
+            Mode::Folded => Mode::FoldedWithoutOurTools,
+            Mode::FoldedWithoutOurTools => Mode::AsItCame,
+            Mode::AsItCame => return false,
+        };
+        self.attempts.has_given_up = self.attempts.mode == Mode::AsItCame;
+        true
+    }
+
+    /// Whether requests are still folded, and do not go as they came.
+    pub fn is_folding(&self) -> bool {
+        self.mode() != Mode::AsItCame
+    }
+
+    pub(super) fn mode(&self) -> Mode {
+        self.state.mode.max(self.attempts.mode)
+    }
+}
+
+const THINKING_LEFT_OUT: &str = "the provider refused earlier thinking, so it was left out";
+
+/// Whether the failure may be about the request, and not about the key, the account or the load.
+fn may_be_of_our_change(Failure { error, .. }: &Failure) -> bool {
+    !error.is_final()
+        && match error.status() {
+            Some(401 | 402 | 408 | 409 | 429) => false,
+            // llama.cpp reports what it cannot take as a failure of its own.
+            Some(status) => (400..=501).contains(&status),
+            None => matches!(error.kind(), LlmErrorKind::InvalidRequest | LlmErrorKind::Overflow),
+        }
+}
+
+/// The client's own request without the bound thinking of its first `items` items, if it has any.
+pub(super) fn without_thinking(request: &RawRequest<'_>, items: usize) -> Option<String> {
+    let own = RawRequest::parse(request.protocol, request.body.as_bytes())
+        .ok()
+        .filter(|own| !own.is_bare)?;
+    let mut splice = Splice::default();
+    for item in own.items.iter().take(items) {
+        let blocks = item.read(own.protocol).blocks;
+        let is_bound = |kind: &Kind<'_>| matches!(kind, Kind::Thought(thought) if thought.bond == Bond::ToWhatCameBefore);
+        let bound: Vec<_> = blocks
+            .iter()
+            .filter(|block| is_bound(&block.kind))
+            .map(|block| block.json.as_str())
+            .collect();
+        let gone = if !bound.is_empty() && bound.len() == blocks.len() {
+            vec![item.json()]
+        } else {
+            bound
+        };
+        gone.into_iter().for_each(|json| splice.remove(range_in(own.body, json)));
+    }
+    (!splice.is_empty()).then(|| splice.apply(own.body))
+}

@@ -1,0 +1,185 @@
+//! What a request shows of each entry: what the plan says, and what the provider needs beside that.
+//!
+//! Where the two disagree, the budget gives way.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::hash::{Hash, Hasher};
+use std::ops::Range;
+
+use foldback_llm::{Piece, PromptItem};
+use twox_hash::XxHash64;
+
+use super::history::{History, TieKind};
+use crate::schema::{AssistantMessage, Content, ToolResult};
+
+/// Stands for a result of a folded step that is shown only because another step is tied to it.
+const FOLDED_RESULT: &str = "[This result is folded.]";
+/// A result of no more bytes than this is shown as it is there.
+const SHORT_RESULT: usize = 400;
+
+/// How one entry is shown.
+pub(super) enum Shown<'p> {
+    Whole,
+    Clip(Content),
+    ClipReply(&'p AssistantMessage),
+}
+
+/// A message of ours.
+pub(super) struct Text<'p> {
+    /// The last item before it.
+    pub(super) after: Option<usize>,
+    pub(super) text: &'p str,
+    pub(super) is_last_marker: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Selection<'p> {
+    pub(super) entries: BTreeMap<usize, Shown<'p>>,
+    pub(super) texts: Vec<Text<'p>>,
+    /// The results of the provider's own tools whose calls are folded: each one's item, and its place there.
+    pub(super) orphans: Vec<(usize, Range<usize>)>,
+    /// The entries that are shown otherwise than the plan says.
+    departures: BTreeSet<usize>,
+}
+
+impl<'p> Selection<'p> {
+    pub(super) fn of(history: &History, pieces: &'p [Piece], last_marker: Option<usize>) -> Self {
+        let (mut selection, mut after) = (Self::default(), None);
+        for (position, piece) in pieces.iter().enumerate() {
+            let (index, shown) = match piece {
+                Piece::Text(text) => {
+                    let is_last_marker = Some(position) == last_marker;
+                    selection.texts.push(Text { after, text, is_last_marker });
+                    continue;
+                }
+                Piece::Keep(index) => (*index, Shown::Whole),
+                Piece::Clip(index, _) if history.entries[*index].is_whole => (*index, Shown::Whole),
+                Piece::Clip(index, shorter) => (*index, Shown::Clip(shorter.clone())),
+                Piece::ClipReply(index, shorter) => (*index, Shown::ClipReply(shorter)),
+            };
+            after = after.max(history.entries[index].items.last().copied());
+            selection.entries.insert(index, shown);
+        }
+        selection
+    }
+
+    /// Shows whole what the model is answering, since it cannot recall the rest: the user's latest
+    /// message, and the newest step with all that follows it.
+    pub(super) fn show_newest_whole(&mut self, said: &[PromptItem]) {
+        let question = said.iter().rposition(|item| matches!(item, PromptItem::User(_)));
+        let reply = said.iter().rposition(|item| matches!(item, PromptItem::Assistant(_)));
+        let start = reply.max(question).unwrap_or(0);
+        for index in question.into_iter().chain(start..said.len()) {
+            if !matches!(self.entries.insert(index, Shown::Whole), Some(Shown::Whole)) {
+                self.departures.insert(index);
+            }
+        }
+    }
+
+    /// Adds the folded steps that last, that are still awaited, or that a shown step is tied to.
+    /// The history had `folded_at` entries at the latest fold.
+    pub(super) fn keep_ties(&mut self, history: &History, said: &[PromptItem], folded_at: usize) {
+        let steps = &history.steps;
+        let mut needed: Vec<_> = (0..steps.len()).filter(|&step| steps[step].lasts).collect();
+        needed.extend(history.awaited().map(|(step, _)| step));
+        let mut needs: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
+        for (later, step) in steps.iter().enumerate() {
+            for tie in &step.ties {
+                needs.entry(tie.step).or_default().push(later);
+                // A result that came since the last fold has been sent with its call, and must stay so.
+                if !matches!(tie.kind, TieKind::HostedResult { .. })
+                    || step.bound.start >= folded_at
+                {
+                    needs.entry(later).or_default().push(tie.step);
+                }
+            }
+        }
+        needed.extend(needs.keys().copied().filter(|&step| self.shows(history, step)));
+
+        let mut visited = HashSet::new();
+        while let Some(step) = needed.pop() {
+            if visited.insert(step) {
+                self.add_step(history, said, step);
+                needed.extend(needs.get(&step).into_iter().flatten());
+            }
+        }
+        for (later, step) in steps.iter().enumerate().filter(|(_, step)| !step.ties.is_empty()) {
+            for tie in &step.ties {
+                if let TieKind::HostedResult { item, element } = &tie.kind
+                    && self.shows(history, later)
+                    && !self.shows(history, tie.step)
+                {
+                    self.orphans.push((*item, element.clone()));
+                }
+            }
+        }
+    }
+
+    /// A hash that changes when the start of the request does, though the plan's has not.
+    pub(super) fn departure(&self, offers_our_tools: bool) -> u64 {
+        if self.departures.is_empty() && offers_our_tools {
+            return 0;
+        }
+        let mut hash = XxHash64::with_seed(offers_our_tools.into());
+        self.departures.iter().for_each(|&entry| (entry as u64).to_le_bytes().hash(&mut hash));
+        hash.finish()
+    }
+
+    /// The start of the line that stands for the gap in each clip.
+    pub(super) fn gap_lines(&self, said: &[PromptItem]) -> Vec<String> {
+        let mut lines = Vec::new();
+        for (&index, shown) in &self.entries {
+            let (clip, whole) = match (shown, &said[index]) {
+                (Shown::Clip(clip), PromptItem::Result(whole)) => {
+                    (clip.text().into_owned(), whole.text().into_owned())
+                }
+                (Shown::Clip(clip), whole) => (
+                    clip.text().into_owned(),
+                    whole.as_user_content().map(Content::text).unwrap_or_default().into_owned(),
+                ),
+                (Shown::ClipReply(clip), PromptItem::Assistant(whole)) => {
+                    (words_of(clip), words_of(whole))
+                }
+                _ => continue,
+            };
+            // In a call's arguments, a line break is an escape.
+            let bracketed = clip
+                .lines()
+                .flat_map(|line| line.split("\\n"))
+                .filter(|line| line.starts_with('['));
+            let starts = bracketed.filter_map(|line| line.split(['(', ']', '"']).next());
+            lines.extend(starts.filter(|start| !whole.contains(start)).map(str::to_owned));
+        }
+        lines
+    }
+
+    fn shows(&self, history: &History, step: usize) -> bool {
+        self.entries.contains_key(&history.steps[step].bound.start)
+    }
+
+    fn add_step(&mut self, history: &History, said: &[PromptItem], step: usize) {
+        if self.shows(history, step) {
+            return;
+        }
+        for index in history.steps[step].bound.clone() {
+            let is_long = |result: &ToolResult| {
+                result.content().parts().len() > 1 || result.text().len() > SHORT_RESULT
+            };
+            let shown = match &said[index] {
+                PromptItem::Result(result)
+                    if is_long(result) && !history.entries[index].is_whole =>
+                {
+                    Shown::Clip(FOLDED_RESULT.into())
+                }
+                _ => Shown::Whole,
+            };
+            self.entries.insert(index, shown);
+            self.departures.insert(index);
+        }
+    }
+}
+
+fn words_of(reply: &AssistantMessage) -> String {
+    let arguments = reply.calls().map(|call| call.arguments());
+    reply.texts().chain(arguments).collect::<Vec<_>>().join("\n")
+}

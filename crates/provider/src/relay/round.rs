@@ -1,0 +1,98 @@
+//! What one response means for the exchange that it is part of.
+
+use crate::Protocol;
+use crate::decode::{Failure, Reply};
+use crate::item::Kind;
+use crate::item::usage::read_usage;
+use crate::json::Object;
+use crate::raw::{RawItem, RawRequest};
+use crate::schema::{ToolCall, Usage};
+
+use super::Offered;
+
+/// One complete reply of the provider.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Round {
+    /// The reply, as items of a history.
+    pub items: Vec<RawItem<'static>>,
+    /// The calls that the client does not see, with the arguments as the model wrote them.
+    pub our_calls: Vec<ToolCall>,
+    /// What is to happen next.
+    pub next: Next,
+    /// What the provider counted.
+    pub usage: Usage,
+    pub(crate) carried_over: Vec<(&'static str, String)>,
+    pub(super) has_text: bool,
+}
+
+/// What follows a [`Round`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Next {
+    /// The client has its reply.
+    Finish,
+    /// The model waits for our results, and for nothing else.
+    Answer,
+    /// A call copied a clip as if it were the whole, so none of the reply's calls reaches the client.
+    RefuseCalls,
+    /// After a hidden round the model said nothing, so the client would have no answer.
+    AskAgain,
+}
+
+impl Round {
+    /// Reads the response to `request`. If a call copies a clip, `tools` is changed to hide them all.
+    pub(super) fn read(
+        body: &Object<'_>,
+        request: &RawRequest<'_>,
+        tools: &mut Offered,
+    ) -> Result<Self, Failure> {
+        let (protocol, wire) = (request.protocol(), request.protocol().wire());
+        let reply = Reply::read(protocol, body)?;
+        let kinds = || reply.items.iter().flat_map(|item| &item.blocks).map(|block| &block.kind);
+        tools.hides_all_calls = kinds().any(|kind| tools.copies_a_clip(kind));
+        let waits_for_client =
+            kinds().any(|kind| matches!(kind, Kind::Call(_)) && !tools.is_our_call(kind));
+        let has_text =
+            kinds().any(|kind| matches!(kind, Kind::Text(text) if !text.text.trim().is_empty()));
+
+        let mut items: Vec<_> =
+            wire.echo(body, request.members()).into_iter().map(RawItem::new).collect();
+        let our_calls: Vec<_> =
+            items.iter_mut().flat_map(|item| take_our_calls(protocol, item, tools)).collect();
+        let next = if waits_for_client {
+            Next::Finish
+        } else if tools.hides_all_calls {
+            Next::RefuseCalls
+        } else if !reply.ending.is_finished() {
+            Next::Finish
+        } else if !our_calls.is_empty() {
+            Next::Answer
+        } else if has_text {
+            Next::Finish
+        } else {
+            Next::AskAgain
+        };
+        let (usage, carried_over) = (read_usage(&reply.usage), wire.carried_over(body));
+        Ok(Self { items, our_calls, next, usage, carried_over, has_text })
+    }
+}
+
+/// Our calls in `item`. There they get `{}` for arguments that are not an object, since a provider
+/// would refuse those in every later request.
+fn take_our_calls(
+    protocol: Protocol,
+    item: &mut RawItem<'static>,
+    tools: &Offered,
+) -> Vec<ToolCall> {
+    let ours = item.read(protocol).blocks.into_iter().filter_map(|block| match &block.kind {
+        Kind::Call(call) if tools.is_our_call(&block.kind) => Some(call.to_call()),
+        _ => None,
+    });
+    let ours: Vec<_> = ours.collect();
+    let broken = ours.iter().filter(|call| Object::parse(call.arguments()).is_err());
+    let mended: Vec<_> = broken.map(|call| call.clone().with_arguments("{}")).collect();
+    if let Some(mended) = item.with_arguments(protocol, &mended) {
+        *item = mended;
+    }
+    ours
+}

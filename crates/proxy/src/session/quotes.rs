@@ -1,0 +1,95 @@
+//! Tells whether hidden rounds quote something that the client has since taken out of its history.
+//!
+//! Texts are compared by their *phrases*: each run of four words, and each word that could be a name
+//! or a number. Only hashes of those are stored.
+
+use std::collections::{HashMap, HashSet};
+use std::hash::Hasher as _;
+
+use foldback_provider::Protocol;
+use foldback_provider::schema::ToolCall;
+use foldback_provider::wire::{Gist, RawItem, RawRequest};
+use serde_json::Value;
+use twox_hash::XxHash64;
+
+pub(super) type Phrase = u32;
+
+const RUN: usize = 4;
+/// A shorter word counts only in a run, unless it has a digit.
+const NAME_BYTES: usize = 4;
+/// From here on, scripts such as Chinese put no space between words, so each sign counts as one.
+const FIRST_IDEOGRAPH: char = '\u{2e80}';
+
+/// Where each of some phrases first stands in a request.
+pub(super) struct Sources(HashMap<Phrase, usize>);
+
+impl Sources {
+    pub(super) fn of(wanted: impl IntoIterator<Item = Phrase>, request: &RawRequest<'_>) -> Self {
+        let mut places: HashMap<_, _> =
+            wanted.into_iter().map(|phrase| (phrase, usize::MAX)).collect();
+        let items = request.items().iter().map(|item| texts(item, request.protocol()));
+        for (place, texts) in [vec![request.system()]].into_iter().chain(items).enumerate() {
+            for phrase in texts.iter().flat_map(|text| in_text(text)) {
+                places.entry(phrase).and_modify(|first| *first = place.min(*first));
+            }
+        }
+        Self(places)
+    }
+
+    /// Whether `phrase` is in the system prompt, or in an item before the one at `index`.
+    pub(super) fn has(&self, phrase: Phrase, index: usize) -> bool {
+        self.0.get(&phrase).is_some_and(|&place| place <= index)
+    }
+}
+
+pub(super) fn in_items(items: &[RawItem<'_>], protocol: Protocol) -> HashSet<Phrase> {
+    items.iter().flat_map(|item| texts(item, protocol)).flat_map(|text| in_text(&text)).collect()
+}
+
+/// `text` without the sentences that have any of these `phrases`.
+pub(super) fn without(text: &str, phrases: &HashSet<Phrase>) -> String {
+    let is_kept =
+        |sentence: &&str| !in_text(sentence).iter().any(|phrase| phrases.contains(phrase));
+    text.split_inclusive(['\n', '。'])
+        .flat_map(|line| line.split_inclusive(". "))
+        .filter(is_kept)
+        .collect()
+}
+
+fn in_text(text: &str) -> Vec<Phrase> {
+    let runs = text.split(|letter: char| !letter.is_alphanumeric());
+    let words = runs.flat_map(|run| run.split_inclusive(|letter| letter >= FIRST_IDEOGRAPH));
+    let words: Vec<_> = words.collect();
+    let is_name =
+        |word: &&[&str]| word[0].len() >= NAME_BYTES || word[0].contains(char::is_numeric);
+    words.windows(1).filter(is_name).chain(words.windows(RUN)).map(hash).collect()
+}
+
+fn hash(words: &[&str]) -> Phrase {
+    let mut hasher = XxHash64::default();
+    for word in words {
+        hasher.write(word.as_bytes());
+        hasher.write_u8(b' ');
+    }
+    hasher.finish() as Phrase
+}
+
+fn texts(item: &RawItem<'_>, protocol: Protocol) -> Vec<String> {
+    match item.gist(protocol) {
+        Gist::Fixed(text) => vec![text],
+        Gist::Reply(reply) => {
+            reply.texts().map(str::to_owned).chain(reply.calls().flat_map(arguments)).collect()
+        }
+        Gist::Input(inputs) => {
+            inputs.iter().map(|(_, content)| content.text().into_owned()).collect()
+        }
+    }
+}
+
+fn arguments(call: &ToolCall) -> Vec<String> {
+    let text = |value: Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    match call.parse_arguments() {
+        Ok(arguments) => arguments.into_values().map(text).collect(),
+        Err(_) => vec![call.arguments().to_owned()],
+    }
+}

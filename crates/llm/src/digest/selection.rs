@@ -4,7 +4,6 @@
 //! words have been said already.
 
 use std::collections::{BinaryHeap, HashSet};
-use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use foldhash::fast::FixedState;
@@ -67,7 +66,7 @@ pub(super) fn best(
         if texts.contains(&excerpt.text) {
             continue;
         }
-        let words = split[index].get_or_insert_with(|| hashed_words(&excerpt.text).collect());
+        let words = split[index].get_or_insert_with(|| hashed_words(&excerpt.text));
         // Worth only ever falls, so it is enough to bring the first of the queue up to date.
         let current = (said.novelty(excerpt, words) * worth_at(excerpt, newest), index);
         if queue.peek().is_some_and(|&next| next > current) {
@@ -103,6 +102,20 @@ fn worth_at(excerpt: &Excerpt, newest: u32) -> u64 {
     u64::from(excerpt.worth) * (lasting + (100 - lasting) * HALF_LIFE / (HALF_LIFE + age))
 }
 
-fn hashed_words(text: &str) -> impl Iterator<Item = u64> {
-    text::words(text).map(|word| FixedState::default().hash_one(word))
+/// A hash of each of the [words](text::words) of `text`. This is most of a fold's work, so it splits
+/// and hashes in one pass.
+fn hashed_words(text: &str) -> Vec<u64> {
+    const FNV_PRIME: u64 = 0x0100_0000_01b3;
+    let (mut words, mut hash) = (Vec::with_capacity(text.len() / 4), 0_u64);
+    for character in text.chars() {
+        let is_of_word = character.is_alphanumeric() || character == '_';
+        if is_of_word {
+            hash = (hash ^ u64::from(character)).wrapping_mul(FNV_PRIME);
+        }
+        if hash != 0 && (!is_of_word || text::is_unspaced(character)) {
+            words.push(std::mem::take(&mut hash));
+        }
+    }
+    words.extend((hash != 0).then_some(hash));
+    words
 }

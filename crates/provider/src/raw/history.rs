@@ -13,10 +13,11 @@ use crate::item::ties::Awaited;
 use crate::item::{Kind, Role};
 use crate::schema::{Content, Note, NoteKind, Part};
 
-/// How Claude Code opens the text that it adds to its own results.
-const REMINDER_TAG: &str = "<system-reminder>";
-/// The words by which it says there that the text is the user's.
-const SENT_BY_THE_USER: &str = "user sent";
+/// What Claude Code and opencode put around the text that they add to their own results.
+const REMINDER_TAGS: [&str; 2] = ["<system-reminder>", "</system-reminder>"];
+/// The words by which the first line of such a reminder says that the rest is the user's.
+const FROM_THE_USER: [&str; 6] =
+    ["user sent", "user has sent", "user said", "user typed", "user wrote", "from the user"];
 /// A counter or a tool's caption has fewer bytes than this.
 const SHORT_TEXT: usize = 200;
 
@@ -47,6 +48,8 @@ pub(super) struct Known {
     is_mid_turn: bool,
     /// If it is a short system message, its text without any digits.
     wording: Option<String>,
+    /// If it has a picture with a short text in mid-turn, the first words of that text.
+    caption: Option<String>,
 }
 
 /// A block's tie to an earlier step.
@@ -147,7 +150,9 @@ impl History {
         };
         known.bound = first..first + entries.len();
         if step.message().is_none() {
-            entries.extend(step.remarks().map(|(content, entry)| (remark(content), entry)));
+            for (content, entry) in step.remarks() {
+                entries.push((self.remark(content, &mut known), entry));
+            }
         }
         (known.entries_end, known.ids) = (first + entries.len(), step.into_ids());
         (known, entries)
@@ -188,7 +193,11 @@ impl History {
         if read.item.role != Role::System {
             known.starts_turn = !known.is_mid_turn;
             return (
-                if known.is_mid_turn { remark(content) } else { PromptItem::user(content) },
+                if known.is_mid_turn {
+                    self.remark(content, known)
+                } else {
+                    PromptItem::user(content)
+                },
                 entry,
             );
         }
@@ -210,16 +219,38 @@ impl History {
             self.steps.iter().rev().filter(|step| step.wording.as_deref() == Some(wording));
         wording.trim_start().starts_with('<') || alike.nth(1).is_some()
     }
+
+    /// What comes in the user's role while the model's turn goes on. It is the user's steering, unless
+    /// it is the agent's own reminder, or a tool's picture that chat has no other place for.
+    fn remark(&self, content: Content, known: &mut Known) -> PromptItem {
+        let is_agents = content.texts().all(is_agents_reminder) || self.is_caption(&content, known);
+        Note::new(if is_agents { NoteKind::Correction } else { NoteKind::Steering }, content).into()
+    }
+
+    /// Whether `content` is a tool's picture with the agent's caption. A user may send a picture with a
+    /// few words too, so the caption must speak of a tool, or open as an earlier one did.
+    fn is_caption(&self, content: &Content, known: &mut Known) -> bool {
+        let text = content.text();
+        let has_picture = content.parts().iter().any(|part| !matches!(part, Part::Text(_)));
+        if !has_picture || text.len() >= SHORT_TEXT {
+            return false;
+        }
+        let text = text.to_lowercase();
+        let words =
+            text.split(|letter: char| !letter.is_alphabetic()).filter(|word| !word.is_empty());
+        known.caption = Some(words.clone().take(2).collect());
+        words.clone().any(|word| word == "tool")
+            || self.steps.iter().rev().any(|step| step.caption == known.caption)
+    }
 }
 
-/// What comes in the user's role while the model's turn goes on. It is the user's steering, unless it
-/// is the agent's own reminder, or a tool's picture that chat has no other place for.
-fn remark(content: Content) -> PromptItem {
-    let is_agents = |text: &str| {
-        text.trim_start().starts_with(REMINDER_TAG) && !text.contains(SENT_BY_THE_USER)
-    };
-    let has_picture = content.parts().iter().any(|part| !matches!(part, Part::Text(_)));
-    let is_caption = has_picture && content.text().len() < SHORT_TEXT;
-    let is_steering = !content.texts().all(is_agents) && !is_caption;
-    Note::new(if is_steering { NoteKind::Steering } else { NoteKind::Correction }, content).into()
+/// Whether `text` is nothing but reminders in the agent's own voice. Only the first line of each says
+/// whose it is, since the rest may quote a file.
+fn is_agents_reminder(text: &str) -> bool {
+    let [opening, closing] = REMINDER_TAGS;
+    text.split(closing).map(str::trim).filter(|piece| !piece.is_empty()).all(|piece| {
+        let Some(reminder) = piece.strip_prefix(opening) else { return false };
+        let first_line = reminder.trim_start().lines().next().unwrap_or_default().to_lowercase();
+        !FROM_THE_USER.iter().any(|words| first_line.contains(words))
+    })
 }

@@ -2,6 +2,7 @@
 
 mod history;
 mod properties;
+mod remarks;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};

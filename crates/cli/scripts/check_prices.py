@@ -54,10 +54,17 @@ def records(log: Path) -> list[Json]:
 
 def claude_code(log: Path) -> Iterator[Call]:
     """Each block of a reply has a record of its own, and the last has the final usage."""
-    replies = {each["message"]["id"]: each for each in records(log) if each["type"] == "assistant"}
+    replies = {
+        each["message"]["id"]: each
+        for each in records(log)
+        if each["type"] == "assistant"
+    }
     for reply in replies.values():
         usage = reply["message"]["usage"]
-        read, written = usage["cache_read_input_tokens"], usage["cache_creation_input_tokens"]
+        read, written = (
+            usage["cache_read_input_tokens"],
+            usage["cache_creation_input_tokens"],
+        )
         yield Call(
             reply["message"]["model"],
             datetime.fromisoformat(reply["timestamp"]),
@@ -91,14 +98,20 @@ def opencode(log: Path) -> Iterator[Call]:
             tokens, cache = info["tokens"], info["tokens"]["cache"]
             time = datetime.fromtimestamp(info["time"]["created"] / 1000, UTC)
             prompt = tokens["input"] + cache["read"] + cache["write"]
-            output = tokens["output"] + tokens["reasoning"]
-            yield Call(info["modelID"], time, prompt, output, cache["read"], cache["write"])
+            # Only the versions that log a total count the reasoning apart from the output.
+            output = tokens.get("total", prompt + tokens["output"]) - prompt
+            yield Call(
+                info["modelID"], time, prompt, output, cache["read"], cache["write"]
+            )
 
 
 def mini_swe_agent(log: Path) -> Iterator[Call]:
     for message in json.loads(log.read_bytes())["messages"]:
         if response := message.get("extra", {}).get("response"):
-            usage, time = response["usage"], datetime.fromtimestamp(response["created"], UTC)
+            usage, time = (
+                response["usage"],
+                datetime.fromtimestamp(response["created"], UTC),
+            )
             read = usage["prompt_tokens_details"]["cached_tokens"]
             output = usage["completion_tokens"]
             yield Call(response["model"], time, usage["prompt_tokens"], output, read)
@@ -124,17 +137,27 @@ def calls_in(log: Path, report: Json) -> list[Call]:
 def main(binary: str, logs: list[Path]) -> int:
     priced, wrong = 0, 0
     for log in logs:
-        replayed = subprocess.run([binary, "replay", log, "--json"], capture_output=True, check=True)
+        replayed = subprocess.run(
+            [binary, "replay", log, "--json"], capture_output=True, check=True
+        )
         report = json.loads(replayed.stdout)
         if "recorded" not in report or "model" not in report:
             continue
-        costs = [cost for call in calls_in(log, report) if (cost := call.cost()) is not None]
-        reported = [report[part]["cost_usd"] for part in ("recorded", "side_calls") if part in report]
+        costs = [
+            cost for call in calls_in(log, report) if (cost := call.cost()) is not None
+        ]
+        reported = [
+            report[part]["cost_usd"]
+            for part in ("recorded", "side_calls")
+            if part in report
+        ]
         ours, theirs = sum(cost or 0.0 for cost in reported), sum(costs)
         is_right = abs(ours - theirs) <= TOLERANCE * theirs
         priced += bool(costs)
         wrong += not is_right
-        print(f"{'ok   ' if is_right else 'WRONG'} ${ours:9.4f} for ${theirs:9.4f}  {log.name}")
+        print(
+            f"{'ok   ' if is_right else 'WRONG'} ${ours:9.4f} for ${theirs:9.4f}  {log.name}"
+        )
     print(f"{priced} logs have a price, and {wrong} are more than {TOLERANCE:.0%} off")
     return 1 if wrong or not priced else 0
 

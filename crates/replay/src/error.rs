@@ -28,6 +28,11 @@ pub enum ReadError {
     },
 }
 
+/// Why some JSON could not be read as a [`PriceBook`](crate::PriceBook)'s list.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("this is not a price list of genai-prices: {0}")]
+pub struct PriceListError(pub(crate) String);
+
 pub(crate) type Cause = Box<dyn Error + Send + Sync>;
 
 /// The model call at which a replay stopped. Its [source](Error::source) says why, which is usually a

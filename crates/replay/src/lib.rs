@@ -10,7 +10,7 @@ pub use cost::{
     Advice, Bill, Calibration, Charges, Comparison, CostModel, Estimate, Forecast, Group, Grouping,
     Multiples, PriceBook, PricedCall, Pricing, Row, Spending, Strategy, Sums,
 };
-pub use error::{ReadError, ReplayError};
+pub use error::{PriceListError, ReadError, ReplayError};
 pub use foldback_chain::{PriceList, Prices};
 pub use foldback_llm as llm;
 pub use foldback_llm::schema;

@@ -1,5 +1,7 @@
 //! The figures of many logs together.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use foldback::replay::{Advice, Forecast, Grouping, Recording, Spending, Sums};
 use foldback::schema::Timestamp;
@@ -86,9 +88,16 @@ impl Totals {
         let comparisons = || reports.iter().map(|report| &report.comparison);
         let (forecast, advice) = (Forecast::over(comparisons()), Advice::over(comparisons()));
         let method = method(&logs, &forecast, args);
-        let closing = match reports.is_empty() {
-            true => "No call was made in that time.".to_owned(),
-            false => verdict(advice, &reports),
+        let closing = match advice {
+            _ if reports.is_empty() => "No call was made in that time.".to_owned(),
+            Some(advised) if advised.forecast != forecast => {
+                format!(
+                    "Those figures are for the {}. {}",
+                    policies(&logs),
+                    verdict(advice, &reports)
+                )
+            }
+            _ => verdict(advice, &reports),
         };
         let by = args.scope.by;
         Self { source, logs, failed, by, spending, recorded, forecast, advice, method, closing }
@@ -169,12 +178,15 @@ fn peaks<'a>(logs: impl IntoIterator<Item = &'a Log>) -> [usize; 2] {
     })
 }
 
-/// Like the total, it covers only the logs that have a price, if any has.
-fn median_ratio(logs: &[Log]) -> Option<f64> {
+/// The logs that the total's ratio covers: those with a price, if any has one.
+fn weighed_in(logs: &[Log]) -> impl Iterator<Item = &Log> {
     let has_price = |log: &Log| log.counted.cost_usd.is_some();
     let any_has_price = logs.iter().any(has_price);
-    let covered = counted_in(logs).filter(|log| has_price(log) == any_has_price);
-    let mut ratios: Vec<_> = covered.map(Log::cost_ratio).collect();
+    counted_in(logs).filter(move |log| has_price(log) == any_has_price)
+}
+
+fn median_ratio(logs: &[Log]) -> Option<f64> {
+    let mut ratios: Vec<_> = weighed_in(logs).map(Log::cost_ratio).collect();
     ratios.sort_by(f64::total_cmp);
     let last = ratios.len().checked_sub(1)?;
     Some(ratios[last / 2].midpoint(ratios[last.div_ceil(2)]))
@@ -190,15 +202,19 @@ fn method(logs: &[Log], forecast: &Forecast, args: &Args) -> String {
         text += " Where a log has no usage, its tokens are our own counts.";
     }
     let Some(median) = median_ratio(logs) else { return text };
-    let rows = counted_in(logs).flat_map(|log| &log.report.policies).filter(|row| row.replayed);
-    let mut policies: Vec<_> = rows.map(|row| &*row.label).collect();
-    policies.sort_unstable();
-    policies.dedup();
     let (total, [low, high]) = (forecast.total_cost_ratio, forecast.ratio_range);
+    let range = if low < high { format!(" ({low:.2}x to {high:.2}x)") } else { String::new() };
     text + &format!(
-        " The cost with folding is a forecast for the {}. It pays for a live model's notes and \
-         for what that model reads again. The median log would cost {median:.2}x, and the total \
-         {total:.2}x, in a range of {low:.2}x to {high:.2}x.",
-        policies.join(" or the ")
+        " The cost with folding is a forecast for the {}. It pays for a live model's notes and for \
+         what that model reads again. The median log would cost {median:.2}x, and the total \
+         {total:.2}x{range}.",
+        policies(logs)
     )
+}
+
+/// The policies that the logs in the total were replayed under.
+fn policies(logs: &[Log]) -> String {
+    let rows = weighed_in(logs).flat_map(|log| &log.report.policies).filter(|row| row.replayed);
+    let labels: BTreeSet<_> = rows.map(|row| row.label.as_str()).collect();
+    Vec::from_iter(labels).join(" or the ")
 }

@@ -1,11 +1,14 @@
 //! The flags that choose the calls to count, and their prices.
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use std::path::PathBuf;
+
+use clap::builder::{PathBufValueParser, PossibleValuesParser, TypedValueParser};
 use foldback::Prices;
 use foldback::replay::{Grouping, PriceBook, Pricing};
 use foldback::schema::Timestamp;
 
 use crate::options::parse_price;
+use crate::text;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Scope {
@@ -23,6 +26,9 @@ pub(crate) struct PriceFlags {
     /// A model's prices in US dollars for a million tokens, the last two for its cache; may repeat
     #[arg(long, value_name = "MODEL=IN,OUT[,READ[,WRITE]]", value_parser = own_price)]
     price: Vec<(String, Prices)>,
+    /// A newer data.json of genai-prices, in place of the list that is built in
+    #[arg(long, value_name = "FILE", value_parser = PathBufValueParser::new().try_map(list_in))]
+    price_list: Option<PriceBook>,
     /// Price every call as this model, or by a preset such as claude or gpt-5.6 [default: each call's own model]
     #[arg(long, value_name = "NAME", value_parser = model_named)]
     prices: Option<String>,
@@ -39,7 +45,7 @@ pub(crate) struct PriceFlags {
 
 impl PriceFlags {
     pub(crate) fn book(&self) -> PriceBook {
-        let mut book = PriceBook::default();
+        let mut book = self.price_list.clone().unwrap_or_default();
         for (model, prices) in &self.price {
             book.own.insert(model.clone(), *prices);
         }
@@ -82,6 +88,11 @@ fn own_price(text: &str) -> Result<(String, Prices), &'static str> {
     let (model, prices) =
         parse_price(text).ok_or("expected MODEL=IN,OUT[,READ[,WRITE]], as in m=3,15,0.3")?;
     Ok((model.to_owned(), prices))
+}
+
+fn list_in(path: PathBuf) -> anyhow::Result<PriceBook> {
+    let bytes = std::fs::read(path)?;
+    Ok(PriceBook::from_json(text::decode(&bytes)?.as_bytes())?)
 }
 
 fn model_named(name: &str) -> Result<String, String> {

@@ -74,7 +74,7 @@ pub(crate) fn unpriced(spending: &Spending) -> Option<String> {
     (!models.is_empty()).then(|| {
         format!(
             "No price is known, so no money is counted, for {}. Give one with --price \
-             MODEL=IN,OUT, or price every call as one model with --prices MODEL.",
+             MODEL=IN,OUT or a newer --price-list, or price every call as one model with --prices.",
             models.join(", ")
         )
     })

@@ -113,6 +113,17 @@ fn a_model_with_no_price_is_named_until_it_is_given_one() {
 }
 
 #[test]
+fn a_price_list_takes_the_place_of_the_one_that_is_built_in() {
+    let recording = team();
+    let prices = json!({ "input_mtok": 4, "cache_read_mtok": 1, "output_mtok": 100 });
+    let models = json!([{ "id": "local", "match": { "contains": "local" }, "prices": prices }]);
+    let list = json!([{ "id": "lab", "name": "Lab", "api_pattern": "lab", "model_match": { "contains": "local" }, "models": models }]);
+    fs::write(recording.path("list.json"), format!("\u{feff}{list}")).unwrap();
+    let report = report(&recording, &["--price-list", "list.json"]);
+    assert_eq!(cents(&report["total"]["cost_usd"]), Some(200));
+}
+
+#[test]
 fn what_cannot_be_reported_is_refused_with_its_cause() {
     let recording = team();
     for (arguments, code, cause) in [
@@ -121,6 +132,8 @@ fn what_cannot_be_reported_is_refused_with_its_cause() {
         ("ann --by colour", 2, "day, model, project"),
         ("ann --by key", 2, "foldback usage"),
         ("ann --price m=1", 2, "MODEL=IN,OUT"),
+        ("ann --price-list chat.json", 2, "not a price list"),
+        ("ann --price-list none.json", 2, "none.json"),
         ("ann --requests out.jsonl", 2, "one log"),
         ("--by day", 2, "name a file or a folder"),
         ("ann bobb", 1, "bobb"),

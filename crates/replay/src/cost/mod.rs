@@ -5,6 +5,7 @@ mod book;
 mod calibration;
 mod call;
 mod comparison;
+mod corrections;
 mod forecast;
 mod live;
 mod pricing;

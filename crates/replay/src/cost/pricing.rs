@@ -3,7 +3,6 @@
 use foldback_chain::Prices;
 use serde::{Serialize, Serializer};
 
-use super::book::listed;
 use super::live::NOTES_TOKENS;
 use crate::schema::Usage;
 use crate::{PriceBook, Recording};
@@ -109,7 +108,7 @@ impl Pricing {
         let own = book.prices(model, time, &Usage::default(), writes_for_an_hour.into());
         let prices = own.unwrap_or_else(|| {
             let stand_in =
-                family.and_then(|_| listed(preset.model, None, 0, writes_for_an_hour.into()));
+                family.and_then(|_| book.listed(preset.model, None, 0, writes_for_an_hour.into()));
             book.multiples.applied_to(stand_in.unwrap_or(GENERIC))
         });
         Self {

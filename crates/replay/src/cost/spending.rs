@@ -5,6 +5,7 @@ use std::ops::Add;
 
 use serde::Serialize;
 
+use crate::schema::Timestamp;
 use crate::{Charges, Estimate, PricedCall};
 
 /// What the calls in one [`Group`] have in common.
@@ -42,7 +43,7 @@ impl Grouping {
 
     fn group_of(self, call: &PricedCall) -> String {
         match self {
-            Self::Day => day_of(call).unwrap_or_default(),
+            Self::Day => call.time.and_then(day_of).unwrap_or_default(),
             Self::Model => call.model.clone(),
             Self::Project => call.project.clone(),
             Self::Conversation => call.conversation.clone(),
@@ -51,8 +52,9 @@ impl Grouping {
     }
 }
 
-fn day_of(call: &PricedCall) -> Option<String> {
-    let time = jiff::Timestamp::from_millisecond(call.time?.get().try_into().ok()?).ok()?;
+/// As in `2026-11-01`, in UTC.
+pub(super) fn day_of(time: Timestamp) -> Option<String> {
+    let time = jiff::Timestamp::from_millisecond(time.get().try_into().ok()?).ok()?;
     Some(time.strftime("%F").to_string())
 }
 

@@ -33,8 +33,17 @@ fn a_call_has_the_prices_of_its_date_and_hour() {
     let input = |model, time| listed(model, time, 1_000).unwrap().input;
     assert_eq!([input("o3", "2025-05-01T12:00Z"), input("o3", "2025-07-01T12:00Z")], [10.0, 2.0]);
     let by_hour =
-        ["2026-04-10T12:00Z", "2026-04-10T20:00Z"].map(|time| input("deepseek-chat", time));
+        ["2025-04-10T12:00Z", "2025-04-10T20:00Z"].map(|time| input("deepseek-chat", time));
     assert_eq!(by_hour, [0.27, 0.135]);
+}
+
+#[test]
+fn a_change_of_price_that_the_list_lacks_holds_from_its_day() {
+    let sol = |time, tokens| listed("gpt-5.6", time, tokens).unwrap().output;
+    assert_eq!([sol("2026-11-30T23:59Z", 1_000), sol("2026-12-01T00:00Z", 1_000)], [20.0, 30.0]);
+    assert_eq!(sol("2026-12-01T00:00Z", 300_000), 45.0);
+    let deepseek = listed("deepseek-chat", "2026-04-10T12:00Z", 1_000);
+    assert_eq!(deepseek, Some(prices([0.28, 0.42, 0.028, 0.28])));
 }
 
 #[test]

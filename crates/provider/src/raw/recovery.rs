@@ -132,13 +132,18 @@ fn may_be_of_our_change(Failure { error, .. }: &Failure) -> bool {
         }
 }
 
-/// The client's own request without the bound thinking of its first `items` items, if it has any.
+/// The client's own request without the thinking in its first `items` items that a fold or a hidden
+/// round has made void, if it has any.
 pub(super) fn without_thinking(request: &RawRequest<'_>, items: usize) -> Option<String> {
     let own = RawRequest::parse(request.protocol, request.body.as_bytes())
         .ok()
         .filter(|own| !own.is_bare)?;
     let mut splice = Splice::default();
-    for item in own.items.iter().take(items) {
+    for (index, item) in own.items.iter().enumerate().take(items) {
+        if own.leads_nowhere(index) {
+            splice.remove(range_in(own.body, item.json()));
+            continue;
+        }
         let blocks = item.read(own.protocol).blocks;
         let is_bound = |kind: &Kind<'_>| matches!(kind, Kind::Thought(thought) if thought.bond == Bond::ToWhatCameBefore);
         let bound: Vec<_> = blocks

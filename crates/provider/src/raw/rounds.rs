@@ -8,7 +8,7 @@ use foldback_llm::PromptItem;
 use super::slots::{Source, content_of};
 use super::{RawItem, RawRequest};
 use crate::Protocol;
-use crate::item::{Block, Kind, Output, Role};
+use crate::item::{Block, Bond, Kind, Output, Role};
 use crate::json::{Object, Splice, array, range_in};
 use crate::schema::{AssistantMessage, AssistantPart, Content, ToolCall, ToolResult};
 
@@ -105,6 +105,16 @@ impl RawItem<'_> {
 }
 
 impl RawRequest<'_> {
+    /// Whether the item at `index` is reasoning that needs what it led to, and has other reasoning
+    /// next. A client's copy of a reply has that where a call of ours was taken out.
+    pub fn leads_nowhere(&self, index: usize) -> bool {
+        let is_reasoning = |item: &RawItem<'_>| match &item.read(self.protocol).blocks[..] {
+            [Block { kind: Kind::Thought(thought), .. }] => thought.bond == Bond::ToWhatFollows,
+            _ => false,
+        };
+        self.items.get(index..index + 2).is_some_and(|pair| pair.iter().all(is_reasoning))
+    }
+
     /// What to send in place of the client's copy of a reply, which is the items in `echo`: the range
     /// of items to replace, and the items for it.
     ///

@@ -12,7 +12,7 @@ use foldback_llm::PromptItem;
 
 use super::slots::{Form, Slot, Source};
 use crate::item::ties::Ties;
-use crate::item::{Block, Item, Kind, Role};
+use crate::item::{Block, Item, Kind, Role, ToolKind};
 use crate::schema::{AssistantMessage, AssistantPart, Content, ToolCall, ToolResult};
 
 /// Where one of the folder's items stands in the request.
@@ -59,6 +59,10 @@ impl<'a> Read<'a> {
 
     fn is_of_reply(&self) -> bool {
         matches!(self.item.role, Role::Assistant | Role::Unknown)
+    }
+
+    fn has_thought(&self) -> bool {
+        self.item.blocks.iter().any(|block| matches!(block.kind, Kind::Thought(_)))
     }
 
     fn holds_results(&self) -> bool {
@@ -115,7 +119,7 @@ impl<'a> Step<'a> {
                 unanswered.entry(call.id().to_string()).or_default().push(call.clone());
             }
         }
-        let mut results = Vec::new();
+        let mut results: Vec<(PromptItem, Entry)> = Vec::new();
         for read in self.items.iter().filter(|read| !read.is_of_reply()) {
             for (block, ties) in read.blocks() {
                 let Kind::Result(result) = &block.kind else { continue };
@@ -131,6 +135,15 @@ impl<'a> Step<'a> {
                 let make = if result.is_error { ToolResult::error } else { ToolResult::new };
                 results.push((make(&call, content).into(), entry));
             }
+            // A block of an unknown kind goes or stays with the results beside it.
+            let others = read
+                .item
+                .blocks
+                .iter()
+                .filter(|block| !is_said(block) && !matches!(block.kind, Kind::Result(_)));
+            if let Some((_, last)) = results.last_mut() {
+                last.blocks.extend(others.map(|block| read.source.range(block.json)));
+            }
         }
         if self.has_results {
             let mut open: Vec<_> = unanswered.into_values().flatten().collect();
@@ -145,8 +158,7 @@ impl<'a> Step<'a> {
     /// What stands beside the results in each of its items.
     pub(super) fn remarks(&self) -> impl Iterator<Item = (Content, Entry)> {
         self.items.iter().filter(|read| !read.is_of_reply()).filter_map(|read| {
-            let said =
-                read.item.blocks.iter().filter(|block| !matches!(block.kind, Kind::Result(_)));
+            let said = read.item.blocks.iter().filter(|block| is_said(block));
             let (content, entry) = input(read.source, said.clone(), said);
             (!entry.blocks.is_empty()).then_some((content, entry))
         })
@@ -167,10 +179,21 @@ impl<'a> Step<'a> {
                 Role::Assistant => {
                     let follows_unknown =
                         self.items.iter().all(|read| read.item.role == Role::Unknown);
-                    !self.has_results
-                        && (next.source.protocol.wire().facts().joins_replies || follows_unknown)
+                    let joins = next.source.protocol.wire().facts().joins_replies;
+                    if self.has_results {
+                        joins && self.may_go_on_after_results() && !next.has_thought()
+                    } else {
+                        joins || follows_unknown
+                    }
                 }
             }
+    }
+
+    /// Whether its results may be those of tools that the provider ran within the reply. What follows
+    /// them then needs the reply's reasoning.
+    fn may_go_on_after_results(&self) -> bool {
+        let mut calls = self.items.iter().flat_map(|read| read.item.calls());
+        self.items.iter().any(Read::has_thought) && calls.all(|call| call.tool == ToolKind::Special)
     }
 
     /// Whether `next` is of an unknown kind, and names something in this step as a result would.
@@ -178,6 +201,10 @@ impl<'a> Step<'a> {
         let mut names = next.ties.iter().flat_map(|ties| &ties.names);
         next.item.role == Role::Unknown && names.any(|id| self.ids.contains(id))
     }
+}
+
+fn is_said(block: &Block<'_>) -> bool {
+    matches!(block.kind, Kind::Text(_) | Kind::Attachment)
 }
 
 /// The entry for the `parts` of a message or a result, which stand in the blocks `holders`.

@@ -85,7 +85,7 @@ impl Relay {
     pub fn begin_round(&mut self, tools: &Arc<Offered>) {
         if self.rounds > 0 {
             self.out.is_changed = true;
-            if self.reported.is_some() || self.out.tools.wants_typed_answer {
+            if self.reported.is_some() || self.out.tools.hides_round() {
                 self.held.clear();
             }
             self.release();
@@ -249,14 +249,14 @@ impl Relay {
 
     /// All the rounds as one response.
     fn merged(&self) -> Option<String> {
-        let rounds: Vec<_> =
-            self.bodies.iter().map(|(body, tools)| Part { body: parsed(body), tools }).collect();
-        let (Part { body: last, .. }, earlier) = rounds.split_last()?;
-        let hidden = earlier.iter().take_while(|round| round.tools.wants_typed_answer).count();
-        let mut merged = self.protocol.wire().merge(&rounds[hidden..]);
+        let ((last, _), earlier) = self.bodies.split_last()?;
+        let shown =
+            earlier.iter().filter(|(_, tools)| !tools.hides_round()).chain(self.bodies.last());
+        let shown: Vec<_> = shown.map(|(body, tools)| Part { body: parsed(body), tools }).collect();
+        let (last, mut merged) = (parsed(last), self.protocol.wire().merge(&shown));
         if let Some(usage) = last.get("usage") {
-            let add = |sum: String, Part { body, .. }: &Part<'_>| {
-                usage::with_earlier(&parsed(&sum), &body.child("usage")).to_string()
+            let add = |sum: String, (body, _): &(String, _)| {
+                usage::with_earlier(&parsed(&sum), &parsed(body).child("usage")).to_string()
             };
             merged.set("usage", earlier.iter().fold(usage.to_string(), add));
         }

@@ -16,6 +16,8 @@ pub struct Offered {
     pub(crate) gap_lines: Vec<String>,
     /// Whether we answer the client's calls too, since one of them copies a clip.
     pub(crate) hides_all_calls: bool,
+    /// Whether the client gets the round without its text, which would spoil a typed answer.
+    pub(crate) hides_text: bool,
 }
 
 impl Offered {
@@ -35,6 +37,16 @@ impl Offered {
             Kind::Call(Call { tool: ToolKind::Custom, .. }) => self.hides_all_calls,
             _ => false,
         }
+    }
+
+    /// Whether the client must not see a block of this `kind`.
+    pub(crate) fn hides(&self, kind: &Kind<'_>) -> bool {
+        self.is_our_call(kind) || self.hides_text && matches!(kind, Kind::Text(_))
+    }
+
+    /// Whether the client gets nothing of the round, if another follows it.
+    pub(crate) fn hides_round(&self) -> bool {
+        self.wants_typed_answer && !self.hides_text
     }
 
     /// Whether `kind` is a call that would hand the client a clip as if it were the whole.

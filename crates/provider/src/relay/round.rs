@@ -72,13 +72,18 @@ impl Round {
         } else {
             Next::AskAgain
         };
+        // A hosted call whose result opens the next round must reach the client, or its history is invalid.
+        let has_hosted =
+            !wire.facts().reply_spans_items && kinds().any(|kind| matches!(kind, Kind::Hosted));
+        tools.hides_text = tools.wants_typed_answer && next != Next::Finish && has_hosted;
         let (usage, carried_over) = (read_usage(&reply.usage), wire.carried_over(body));
         Ok(Self { items, our_calls, next, usage, carried_over, has_text })
     }
 }
 
 /// Our calls in `item`. There they get `{}` for arguments that are not an object, since a provider
-/// would refuse those in every later request.
+/// would refuse those in every later request. So do the calls that we refuse, whose clip the model
+/// would otherwise copy again.
 fn take_our_calls(
     protocol: Protocol,
     item: &mut RawItem<'static>,
@@ -89,7 +94,9 @@ fn take_our_calls(
         _ => None,
     });
     let ours: Vec<_> = ours.collect();
-    let broken = ours.iter().filter(|call| Object::parse(call.arguments()).is_err());
+    let is_refused = |call: &ToolCall| !tools.ours.iter().any(|name| name == call.name());
+    let broken =
+        ours.iter().filter(|call| is_refused(call) || Object::parse(call.arguments()).is_err());
     let mended: Vec<_> = broken.map(|call| call.clone().with_arguments("{}")).collect();
     if let Some(mended) = item.with_arguments(protocol, &mended) {
         *item = mended;

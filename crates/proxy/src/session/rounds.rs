@@ -38,7 +38,7 @@ pub(super) struct Rounds {
     /// What they quote, if the history before them has changed and is yet to be searched for that.
     unchecked: HashSet<Phrase>,
     /// What is sent before the client's copy, if the rounds cannot be sent in its place.
-    notes_alone: Option<Arc<[RawItem<'static>]>>,
+    notes_alone: Option<Vec<RawItem<'static>>>,
     last: Option<Placement>,
 }
 
@@ -112,9 +112,8 @@ impl Rounds {
             let mut gone = std::mem::take(&mut rounds.unchecked);
             gone.retain(|phrase| !sources.has(*phrase, rounds.echo.start));
             if !gone.is_empty() {
-                rounds.notes_alone = Some(
-                    rounds.notes_without(&gone, request.protocol()).unwrap_or_default().into(),
-                );
+                rounds.notes_alone =
+                    Some(rounds.notes_without(&gone, request.protocol()).unwrap_or_default());
             }
         }
     }
@@ -123,7 +122,9 @@ impl Rounds {
     pub(super) fn replacement(&mut self, request: &RawRequest<'_>) -> Replacement {
         let start = self.echo.start;
         if let Some(notes) = &self.notes_alone {
-            return (start..start, Arc::clone(notes));
+            let echo = self.echo.clone().filter(|&index| !request.leads_nowhere(index));
+            let echo = echo.map(|index| RawItem::new(request.items()[index].json().to_owned()));
+            return (self.echo.clone(), notes.iter().cloned().chain(echo).collect());
         }
         let hashes_of = |replaced: &Range<usize>| {
             request.items()[start..].iter().take(replaced.len() + 1).map(RawItem::hash).collect()

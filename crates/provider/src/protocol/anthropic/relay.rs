@@ -18,7 +18,7 @@ impl Relays for Messages {
 
     fn merge(&self, rounds: &[Part<'_>]) -> Edited {
         let shown = rounds.iter().flat_map(|Part { body, tools }| {
-            body.children("content").filter(|block| !tools.is_our_call(&self.block(block)))
+            body.children("content").filter(|block| !tools.hides(&self.block(block)))
         });
         let mut merged = rounds.last().map(|last| Edited::from(&last.body)).unwrap_or_default();
         merged.set("content", array(shown.map(|block| block.json())));
@@ -47,7 +47,7 @@ impl Stitch for Stream {
                 out.pass(event);
             }
             "content_block_start" | "content_block_delta" | "content_block_stop" => {
-                let is_ours = out.tools.is_our_call(&Messages.block(&data.child("content_block")));
+                let is_ours = out.tools.hides(&Messages.block(&data.child("content_block")));
                 out.is_changed |= is_ours;
                 let opens = data.has("content_block");
                 match self.blocks.shown_as(data.count("index"), opens, is_ours) {

@@ -119,7 +119,9 @@ proptest! {
         let legal = (0..events.len()).filter(|&at| protocol != Protocol::Anthropic || is_legal_for_anthropic(&events, at));
         let events: Vec<_> = legal.map(|at| events[at].clone()).collect();
         let (mut warm, mut last) = (folder(protocol), Vec::new());
-        let requests = (1..=events.len()).filter(|&end| !matches!(events[end - 1].1, Event::Answer(_)));
+        // An unknown item is part of a reply, so no request ends on it either.
+        let ends_a_request = |end: &usize| !matches!(events[end - 1].1, Event::Answer(_) | Event::Unknown);
+        let requests = (1..=events.len()).filter(ends_a_request);
         for end in requests {
             let given = history(protocol, &events[..end]);
             let request = body(protocol, MODEL, &given);

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
 mod agent;
+mod differential;
 mod edits;
 mod failures;
 mod forwarding;

@@ -16,7 +16,7 @@ use super::{Args, Plan, Source, left_out, outputs};
 use crate::exit::{describe, usage};
 use crate::options::Choice;
 use crate::screen::Screen;
-use crate::terminal::{self, Palette, one_line};
+use crate::terminal::{self, Palette, counted, one_line};
 
 /// What came of reading one file.
 enum Read {
@@ -63,7 +63,8 @@ pub(super) fn run(args: &Args, choice: Choice, screen: &Screen) -> Result<()> {
         }
     }
     let sources: Vec<_> = args.paths.iter().map(|path| Source::at(path).to_string()).collect();
-    let source = one_line(&sources.join(", "), 200);
+    let source =
+        if sources.len() > 3 { counted(sources.len(), "path") } else { sources.join(", ") };
     ensure!(
         !logs.is_empty() || earlier.is_some(),
         "{source}: no log here could be replayed; logs are looked for in {LOOKED_FOR}"
@@ -110,7 +111,7 @@ fn skipped_in(logs: &[Log]) -> BTreeMap<&str, usize> {
 
 /// A forked or resumed log repeats its parent's calls, sometimes under new times. Each call is left to
 /// the log that has it first. A call on one log's main thread is not counted as another's side call.
-fn count_each_call_once(logs: &mut [Log], mut counted: HashSet<u64>, since: Option<Timestamp>) {
+fn count_each_call_once(logs: &mut [Log], mut seen: HashSet<u64>, since: Option<Timestamp>) {
     let calls = logs.iter().flat_map(|log| log.report.comparison.calls());
     let on_a_main_thread: HashSet<_> =
         calls.filter(|call| !call.is_side).filter_map(|call| call.id).collect();
@@ -121,7 +122,7 @@ fn count_each_call_once(logs: &mut [Log], mut counted: HashSet<u64>, since: Opti
         log.report.comparison.retain(|call| {
             let is_first = match call.id {
                 Some(id) if call.is_side && on_a_main_thread.contains(&id) => false,
-                Some(id) => counted.insert(id),
+                Some(id) => seen.insert(id),
                 None => true,
             };
             is_first && call.time >= since

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::{Otherwise, Part, Statement, dollars, name_of, parts_of, unpriced};
 use crate::out_file::OutFile;
-use crate::terminal::grouped;
+use crate::terminal::{grouped, one_line};
 
 /// Its ending has the template escape every value as HTML.
 const NAME: &str = "page.html";
@@ -44,6 +44,8 @@ struct Ranking {
 #[derive(Serialize)]
 struct Row {
     name: String,
+    /// What tells a conversation from the others, since its name is often only an id.
+    facts: Vec<String>,
     #[serde(flatten)]
     sums: Sums,
 }
@@ -85,9 +87,18 @@ impl Statement<'_> {
         if groups.iter().all(|group| group.name.is_empty()) {
             return None;
         }
-        let rows = groups.iter().take(MOST_ROWS);
-        let rows = rows.map(|group| Row { name: name_of(group), sums: group.sums }).collect();
-        Some(Ranking { by, rows, others: groups.len().saturating_sub(MOST_ROWS) })
+        let rows = groups.iter().take(MOST_ROWS).map(|group| {
+            let facts =
+                if by == Grouping::Conversation { self.facts(group.name) } else { Vec::new() };
+            Row { name: name_of(group), facts, sums: group.sums }
+        });
+        Some(Ranking { by, rows: rows.collect(), others: groups.len().saturating_sub(MOST_ROWS) })
+    }
+
+    fn facts(&self, conversation: &str) -> Vec<String> {
+        let Some(call) = self.spending.first_call(conversation) else { return Vec::new() };
+        let facts = [Grouping::Day, Grouping::Model, Grouping::Project].map(|by| by.group_of(call));
+        facts.iter().filter(|fact| !fact.is_empty()).map(|fact| one_line(fact, 300)).collect()
     }
 }
 

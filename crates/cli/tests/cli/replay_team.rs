@@ -177,7 +177,8 @@ fn the_page_shows_the_days_where_the_money_goes_and_the_dearest_conversations() 
     assert_eq!(browser.texts("#parts dt"), ["Prefix", "History", "Expired caches", "Output"]);
     assert_eq!(browser.texts("#parts b")[2..], ["$0.00", "$1.10"]);
     let dearest = ["ann/parent.jsonl", "ann/fork.jsonl", "bob/haiku.jsonl", "bob/local.jsonl"];
-    assert_eq!(browser.texts("#by-conversation tbody th"), dearest);
+    assert_eq!(browser.texts("#by-conversation th span"), dearest);
+    assert_eq!(browser.texts("#by-conversation small")[1], "2026-03-03 · claude-opus-5 · /shop");
     assert_eq!(
         browser.texts("#by-conversation td:nth-child(3)"),
         ["$2.25", "$0.75", "$0.30", "no price"]
@@ -194,6 +195,7 @@ fn names_on_the_page_stay_text_and_it_fits_a_phone_in_both_schemes() {
     let mut browser = open(&recording, &["ann", "bob"]);
     assert!(browser.texts("#unpriced")[0].contains("<b>local</b> (1 call)"));
     assert_eq!(browser.texts("#by-project tbody th"), ["/shop", &long, "/site", "/<i>lab"]);
+    assert!(browser.texts("#by-conversation small").concat().contains("<b>local</b> · /<i>lab"));
     browser.resize(360);
     assert_eq!(browser.eval("document.documentElement.scrollWidth <= innerWidth"), true);
     assert_ne!(browser.screenshot("light"), browser.screenshot("dark"));

@@ -41,7 +41,8 @@ impl Grouping {
         }
     }
 
-    fn group_of(self, call: &PricedCall) -> String {
+    /// The name of the group that a call is in.
+    pub fn group_of(self, call: &PricedCall) -> String {
         match self {
             Self::Day => call.time.and_then(day_of).unwrap_or_default(),
             Self::Model => call.model.clone(),
@@ -121,12 +122,13 @@ pub struct Group<'a> {
     pub sums: Sums,
 }
 
-/// Where the money went. It keeps the sums of each group, and not the calls.
+/// Where the money went. It keeps the sums of each group, and not every call.
 #[derive(Clone, Debug, Default)]
 pub struct Spending {
     total: Sums,
     groups: BTreeMap<Grouping, BTreeMap<String, Sums>>,
     unpriced: BTreeMap<String, Sums>,
+    first_calls: BTreeMap<String, PricedCall>,
 }
 
 impl Spending {
@@ -136,6 +138,9 @@ impl Spending {
         for &grouping in Grouping::ALL {
             let groups = self.groups.entry(grouping).or_default();
             groups.entry(grouping.group_of(call)).or_default().add(call);
+        }
+        if !self.first_calls.contains_key(&call.conversation) {
+            self.first_calls.insert(call.conversation.clone(), call.clone());
         }
         if call.cost.is_none() {
             self.unpriced.entry(call.model.clone()).or_default().add(call);
@@ -155,6 +160,11 @@ impl Spending {
             groups.sort_by(|one, other| cost(other).total_cmp(&cost(one)));
         }
         groups
+    }
+
+    /// The first call that was counted for a conversation, which says more of it than its name does.
+    pub fn first_call(&self, conversation: &str) -> Option<&PricedCall> {
+        self.first_calls.get(conversation)
     }
 
     /// The calls that have no price, by model.

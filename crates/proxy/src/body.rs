@@ -18,6 +18,8 @@ use crate::failure::Failure;
 const ROOM: usize = 256 << 20;
 /// A request of up to this size never waits for room.
 const SMALL: usize = 1 << 20;
+/// A client that stalls in mid-request must not hold its room for ever.
+const MAX_SILENCE: Duration = Duration::from_secs(60);
 
 pub(crate) struct Bodies {
     limit: usize,
@@ -59,7 +61,10 @@ impl Bodies {
                 room = self.wait_for(most).await;
                 bytes.reserve_exact(declared.unwrap_or(0).saturating_sub(bytes.len()));
             }
-            let Some(chunk) = chunks.next().await else { break };
+            let stalled =
+                |_| Failure::new(StatusCode::REQUEST_TIMEOUT, "the request's body stopped coming");
+            let next = tokio::time::timeout(MAX_SILENCE, chunks.next()).await.map_err(stalled)?;
+            let Some(chunk) = next else { break };
             let broken =
                 |_| Failure::new(StatusCode::BAD_REQUEST, "the request's body ended early");
             bytes.extend_from_slice(&chunk.map_err(broken)?);

@@ -61,6 +61,22 @@ pub(crate) fn is_anthropics(headers: &HeaderMap) -> bool {
     key.into_iter().chain(bearer(headers)).any(|key| key.starts_with("sk-ant-"))
 }
 
+/// Whether the request carries a credential of Google's or of Amazon's.
+pub(crate) fn is_another_clouds(head: &Parts) -> bool {
+    let mut keys = head
+        .uri
+        .query()
+        .unwrap_or_default()
+        .split('&')
+        .filter_map(|pair| pair.strip_prefix("key="));
+    let is_theirs = |key: &str| {
+        ["AIza", "ya29.", "ABSK", "Signature="].iter().any(|start| key.starts_with(start))
+    };
+    head.headers.contains_key("x-goog-api-key")
+        || keys.any(is_theirs)
+        || bearer(&head.headers).is_some_and(is_theirs)
+}
+
 /// Whether the request carries a ChatGPT login in place of a key.
 pub(crate) fn is_chatgpt_login(headers: &HeaderMap) -> bool {
     headers.contains_key("chatgpt-account-id")

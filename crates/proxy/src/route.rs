@@ -31,6 +31,8 @@ struct Base {
     url: Url,
     /// Whether it was named for every protocol at once, and so may not be meant for Anthropic's key.
     is_for_any: bool,
+    /// Whether nobody named it, so that it is the protocol's maker.
+    is_default: bool,
 }
 
 /// What a request that holds a history asks for.
@@ -48,7 +50,8 @@ impl Routes {
             let url = Url::parse(url.unwrap_or(protocol.default_base_url()).trim()).ok();
             let url = url.filter(|url| matches!(url.scheme(), "http" | "https"));
             let is_for_any = own.is_none() && given.any.is_some();
-            Ok(Base { url: url.ok_or(ProxyError::BaseUrl)?, is_for_any })
+            let is_default = own.is_none() && given.any.is_none();
+            Ok(Base { url: url.ok_or(ProxyError::BaseUrl)?, is_for_any, is_default })
         };
         let openai = base(given.openai, Protocol::OpenAiChat)?;
         let chatgpt =
@@ -79,6 +82,10 @@ impl Routes {
                 "Anthropic's own key is not sent to a host that only --base-url names; \
                  say where it should go with {flag}"
             );
+            return Err(Failure::new(StatusCode::FORBIDDEN, reason));
+        }
+        if base.is_default && credential::is_another_clouds(head) {
+            let reason = "a key of Google's or Amazon's is not sent to OpenAI or Anthropic; name its host with --base-url";
             return Err(Failure::new(StatusCode::FORBIDDEN, reason));
         }
         if !is_anthropic && credential::is_chatgpt_login(&head.headers) {

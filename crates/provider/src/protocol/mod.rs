@@ -1,7 +1,9 @@
 //! The protocols, one to a folder.
 //!
-//! To add one, add a folder that implements [`Wire`], and name it in [`Protocol`]. Nothing else in
-//! the workspace knows a protocol's JSON. Each folder has the same files:
+//! To add one, add a folder that implements [`Wire`], and name it in [`Protocol`]. No other crate knows
+//! a protocol's JSON. What all three share is read outside these folders: a fixed path, `model`,
+//! `tools`, `role`, `content` and `usage`, and a call id on each result. A protocol that differs there,
+//! as Gemini's own does, must first move those into [`Facts`]. Each folder has the same files:
 //!
 //! | file | job |
 //! |---|---|

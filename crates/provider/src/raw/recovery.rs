@@ -24,7 +24,7 @@ pub(super) enum Mode {
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Attempts {
     /// A retreat that holds for this request alone.
-    pub(super) mode: Mode,
+    passing_mode: Mode,
     /// Whether the request last sent differed from the client's, and its size.
     pub(super) was_changed: bool,
     pub(super) tokens: usize,
@@ -92,7 +92,7 @@ impl RequestFolder {
             (Mode::AsItCame, "the provider refused a changed request, so the client's own was sent")
         };
         self.attempts.has_given_up = mode == Mode::AsItCame;
-        *(if is_lasting { &mut self.state.mode } else { &mut self.attempts.mode }) = mode;
+        *(if is_lasting { &mut self.state.mode } else { &mut self.attempts.passing_mode }) = mode;
         Some(how)
     }
 
@@ -100,12 +100,12 @@ impl RequestFolder {
     /// sends the client's own request. It holds until the next [`set_state`](Self::set_state). Returns
     /// `false` once there is no retreat left.
     pub fn retreat(&mut self) -> bool {
-        self.attempts.mode = match self.mode() {
+        self.attempts.passing_mode = match self.mode() {
             Mode::Folded => Mode::FoldedWithoutOurTools,
             Mode::FoldedWithoutOurTools => Mode::AsItCame,
             Mode::AsItCame => return false,
         };
-        self.attempts.has_given_up = self.attempts.mode == Mode::AsItCame;
+        self.attempts.has_given_up = self.attempts.passing_mode == Mode::AsItCame;
         true
     }
 
@@ -114,8 +114,9 @@ impl RequestFolder {
         self.mode() != Mode::AsItCame
     }
 
+    /// The further of the two retreats: the one that the conversation remembers, and this request's.
     pub(super) fn mode(&self) -> Mode {
-        self.state.mode.max(self.attempts.mode)
+        self.state.mode.max(self.attempts.passing_mode)
     }
 }
 

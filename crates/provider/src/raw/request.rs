@@ -24,7 +24,7 @@ pub struct RawRequest<'a> {
     pub(super) own_items: usize,
     /// Where the items stand in the body, without the array's brackets.
     pub(super) list: Range<usize>,
-    /// Whether the body has one bare string in place of the array.
+    /// Whether the body has one bare string in place of the array, or an empty array. `list` is then all of that.
     pub(super) is_bare: bool,
     /// Whether `items` are no longer those of the body.
     pub(super) is_edited: bool,
@@ -65,14 +65,18 @@ impl<'a> RawRequest<'a> {
                 (text, text)
             }
             _ => {
-                let no_list =
-                    || malformed(&format_args!("it has no list of messages under {key:?}"));
-                return Err(protocol
-                    .wire()
-                    .unsupported(&members)
-                    .map_or_else(no_list, FoldError::Unsupported));
+                let Some(reason) = protocol.wire().unsupported(&members) else {
+                    return Err(malformed(&format_args!(
+                        "it has no list of messages under {key:?}"
+                    )));
+                };
+                // A request that goes on from a stored response may add nothing to it.
+                let empty = Object::parse(body).ok().and_then(|whole| whole.get(key));
+                let empty = empty.filter(|list| list.array().is_some());
+                empty.zip(empty).ok_or(FoldError::Unsupported(reason))?
             }
         };
+        let is_bare = list.is_empty();
         let list = range_in(body, first.as_str()).start..range_in(body, last.as_str()).end;
         Ok(Self {
             protocol,
@@ -81,7 +85,7 @@ impl<'a> RawRequest<'a> {
             own_items: items.len(),
             items,
             list,
-            is_bare: bare.is_some(),
+            is_bare,
             is_edited: false,
             changed_members: Vec::new(),
         })

@@ -67,8 +67,13 @@ impl<'p> Selection<'p> {
     /// message, and the newest step with all that follows it.
     pub(super) fn show_newest_whole(&mut self, said: &[PromptItem]) {
         let question = said.iter().rposition(|item| matches!(item, PromptItem::User(_)));
-        let reply = said.iter().rposition(|item| matches!(item, PromptItem::Assistant(_)));
-        let start = reply.max(question).unwrap_or(0);
+        // An unknown item is an entry of the model's too, but says nothing.
+        let start = said.iter().enumerate().rev().find_map(|(index, item)| match item {
+            PromptItem::Assistant(reply) if reply.calls().next().is_some() => Some(index),
+            PromptItem::Assistant(reply) if reply.texts().next().is_some() => Some(index + 1),
+            _ => None,
+        });
+        let start = start.or(question).unwrap_or(0);
         for index in question.into_iter().chain(start..said.len()) {
             if !matches!(self.entries.insert(index, Shown::Whole), Some(Shown::Whole)) {
                 self.departures.insert(index);

@@ -193,7 +193,10 @@ impl<'a> Step<'a> {
     /// them then needs the reply's reasoning.
     fn may_go_on_after_results(&self) -> bool {
         let mut calls = self.items.iter().flat_map(|read| read.item.calls());
-        self.items.iter().any(Read::has_thought) && calls.all(|call| call.tool == ToolKind::Special)
+        // A reference to a stored item counts as hosted, and may stand for reasoning.
+        let mut blocks = self.items.iter().flat_map(|read| &read.item.blocks);
+        blocks.any(|block| matches!(block.kind, Kind::Thought(_) | Kind::Hosted))
+            && calls.all(|call| call.tool == ToolKind::Special)
     }
 
     /// Whether `next` is of an unknown kind, and names something in this step as a result would.

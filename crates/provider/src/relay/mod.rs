@@ -190,13 +190,11 @@ impl Relay {
     pub fn finish(mut self, has_reply: bool) -> Vec<u8> {
         let merged = self.merged().filter(|_| has_reply && self.out.is_changed);
         if let Some(whole) = self.whole.take() {
-            let body = merged.as_deref().or(self
-                .bodies
-                .last()
-                .map(|(body, _)| body.as_str())
-                .filter(|_| has_reply));
-            let unlisted = body.and_then(|body| self.out.tools.unlisted(&parsed(body)));
-            return unlisted.map(|body| body.to_string()).or(merged).map_or(whole, String::into);
+            let Some((last, _)) = self.bodies.last().filter(|_| has_reply) else { return whole };
+            return match self.out.tools.unlisted(&parsed(merged.as_ref().unwrap_or(last))) {
+                Some(without_our_tools) => without_our_tools.to_string().into(),
+                None => merged.map_or(whole, String::into),
+            };
         }
         self.release();
         self.stitch.close(merged.as_deref().map(parsed).as_ref(), &mut self.out);

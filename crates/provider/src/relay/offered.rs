@@ -3,7 +3,8 @@ use std::sync::Arc;
 use crate::item::{Call, Kind, ToolKind};
 use crate::json::{Edited, Json, Object, array};
 
-/// What a request offered the model, which decides what the client may see of the response.
+/// What the client may see of one round. The request decides most of it, by what it offered the model,
+/// and the reply decides the last two fields.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Offered {
     /// The names of the client's tools.
@@ -37,11 +38,6 @@ impl Offered {
             Kind::Call(Call { tool: ToolKind::Custom, .. }) => self.hides_all_calls,
             _ => false,
         }
-    }
-
-    /// Whether the client must not see a block of this `kind`.
-    pub(crate) fn hides(&self, kind: &Kind<'_>) -> bool {
-        self.is_our_call(kind) || self.hides_text && matches!(kind, Kind::Text(_))
     }
 
     /// Whether the client gets nothing of the round, if another follows it.

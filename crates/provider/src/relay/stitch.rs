@@ -84,6 +84,11 @@ impl Numbering {
         self.shown_as.get(&index).copied().flatten()
     }
 
+    /// Whether an event goes on with a block of ours.
+    pub(crate) fn is_hidden(&self, index: Option<u64>, opens: bool) -> bool {
+        !opens && self.shown_as.get(&index) == Some(&None)
+    }
+
     pub(crate) fn next_round(&mut self) {
         self.shown_as.clear();
     }

@@ -10,7 +10,7 @@
 use std::ops::Range;
 
 use foldback_provider::Protocol;
-use foldback_provider::schema::{AssistantMessage, Content, Part};
+use foldback_provider::schema::{AssistantMessage, Content, Part, ToolCall};
 use foldback_provider::wire::{Gist, RawItem, RawRequest};
 use serde_json::Value;
 use sha2::{Digest as _, Sha256};
@@ -21,6 +21,8 @@ pub(super) type Digest = [u8; 32];
 
 /// A client may name a reply by the id of its first item, and may have left out this many before it.
 const NAMED_ITEMS: usize = 4;
+/// So many equal items in a row show that an edited history is the same conversation.
+const MATCHED_ITEMS: usize = 3;
 
 pub(super) struct Identity {
     user: User,
@@ -40,6 +42,8 @@ pub(super) struct Point {
     pub(super) key: Digest,
     /// Whether `key` comes from a random id, and not from the history.
     pub(super) is_unique: bool,
+    /// Whether it gives the ids of stored items in place of what they say.
+    pub(super) is_named: bool,
     /// A hash of what it says itself.
     pub(super) own: u64,
     /// A hash of everything up to here, which the next point builds on.
@@ -53,9 +57,8 @@ pub(super) struct Echo {
     /// The keys that its last point of the model's own may have.
     pub(super) keys: Vec<Digest>,
     pub(super) is_unique: bool,
-    /// Its other points, such as the results of the provider's own tools, by their own hashes.
-    pub(super) before: Vec<u64>,
-    pub(super) after: Vec<u64>,
+    /// The own hash of each of its points. A result of the provider's own tool parts it into several.
+    pub(super) points: Vec<u64>,
 }
 
 impl Identity {
@@ -87,7 +90,9 @@ impl Identity {
         let len = self.hashes.len();
         let is_same =
             |index: usize| items.get(index).is_some_and(|item| item.hash() == self.hashes[index]);
-        shared * 2 > len || len > 8 && (len - 5..len - 2).all(is_same)
+        // A client may not have stored the last two items. Of a short history, all is its opening.
+        let mut near_end = (len / 2..len).rev().skip(2).take(MATCHED_ITEMS);
+        shared * 2 > len || near_end.len() == MATCHED_ITEMS && near_end.all(is_same)
     }
 
     /// Moves on to the history of `request`. Returns how many points it did not need to read again.
@@ -127,13 +132,7 @@ impl Identity {
         }
         let ids = reply.iter().filter_map(RawItem::id).filter(|_| may_be_named);
         keys.extend(ids.take(NAMED_ITEMS).map(|id| self.key_of_item(&whole, &id)));
-        let own = |points: &[Point]| points.iter().map(|point| point.own).collect();
-        Some(Echo {
-            keys,
-            is_unique,
-            before: own(&points[..index]),
-            after: own(&points[index + 1..]),
-        })
+        Some(Echo { keys, is_unique, points: points.iter().map(|point| point.own).collect() })
     }
 
     /// The points of the `items` from `first` on, after a history whose hash is `before`.
@@ -196,9 +195,10 @@ impl Identity {
         }
         let own = hash.finish();
         let whole = Hash::after(&before).then(&own);
+        let is_named = named.is_some();
         let (key, is_unique) = match named {
             Some(id) => (self.key_of_item(&before, &id), looks_random(&id)),
-            None if reply.calls().any(|call| looks_random(call.id().as_str())) => (
+            None if reply.calls().any(has_random_id) => (
                 Hash::after(&self.user.0)
                     .with("reply", self.protocol.as_str())
                     .then(&without_arguments),
@@ -211,7 +211,8 @@ impl Identity {
             is_reply: true,
             key,
             is_unique,
-            own: short(&own),
+            is_named,
+            own: short(&without_arguments),
             whole,
             without_last_block: None,
         }
@@ -241,6 +242,7 @@ fn input(before: Digest, index: usize, blocks: impl IntoIterator<Item = (Digest,
         is_reply: false,
         key: whole,
         is_unique: false,
+        is_named: false,
         own,
         whole,
         without_last_block,
@@ -259,7 +261,13 @@ fn hash_input(call_id: Option<&str>, content: &Content) -> Digest {
         .finish()
 }
 
-/// Hosted providers give each call a random id. Many other servers count, as in `call_0`.
+/// Hosted providers give each call a random id. Many other servers count, as in `call_0`, and some put
+/// the tool's name before the count.
+fn has_random_id(call: &ToolCall) -> bool {
+    looks_random(call.id().as_str())
+        && !(looks_random(call.name()) && call.id().as_str().contains(call.name()))
+}
+
 fn looks_random(id: &str) -> bool {
     id.split(|letter: char| !letter.is_ascii_alphanumeric()).any(|run| run.len() >= 20)
 }

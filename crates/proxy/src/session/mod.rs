@@ -133,7 +133,11 @@ impl Session {
     /// What to send in place of each of the client's replies that had hidden rounds, in order.
     pub(crate) fn replacements(&mut self, request: &RawRequest<'_>) -> Vec<Replacement> {
         Rounds::check(self.rounds.values_mut(), request);
-        self.rounds.values_mut().map(|rounds| rounds.replacement(request)).collect()
+        let mut all: Vec<_> =
+            self.rounds.values_mut().map(|rounds| rounds.replacement(request)).collect();
+        // A reply of several points may be found by more than one of them.
+        all.dedup_by_key(|(replaced, _)| replaced.start);
+        all
     }
 
     /// Stores the folder's state as that of the client's request, if it has changed.

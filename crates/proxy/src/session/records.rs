@@ -140,8 +140,8 @@ impl Records {
             let Some(records) = records.upgrade() else { return };
             let waiting = records.unsaved().clone();
             for (key, value) in waiting {
-                if records.write(&key, &value).await.is_err() {
-                    break;
+                if patiently(records.write(&key, &value)).await.is_err() {
+                    continue;
                 }
                 let mut unsaved = records.unsaved();
                 unsaved.retain(|other, latest| *other != key || !Arc::ptr_eq(latest, &value));

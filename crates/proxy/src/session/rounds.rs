@@ -24,9 +24,8 @@ pub(super) struct Stored {
     history: Digest,
     /// Their phrases that were not in that history. The others are quotes.
     own_phrases: Vec<Phrase>,
-    /// See [`Echo`].
-    before: Vec<u64>,
-    after: Vec<u64>,
+    /// As in [`Echo`].
+    points: Vec<u64>,
 }
 
 /// Hidden rounds that have been given their place in a history.
@@ -64,8 +63,7 @@ impl Stored {
             items: items.iter().map(|item| item.json().to_owned()).collect(),
             history: identity.history_before(identity.points().len()),
             own_phrases: phrases.into_iter().filter(is_own).collect(),
-            before: echo.before.clone(),
-            after: echo.after.clone(),
+            points: echo.points.clone(),
         }
     }
 }
@@ -79,16 +77,9 @@ impl Rounds {
         protocol: Protocol,
     ) -> Self {
         let points = identity.points();
-        let is_same = |(point, own): &(&Point, &u64)| point.own == **own;
-        let first = index
-            - points[..index]
-                .iter()
-                .rev()
-                .zip(stored.before.iter().rev())
-                .take_while(is_same)
-                .count();
-        let last =
-            index + points[index + 1..].iter().zip(&stored.after).take_while(is_same).count();
+        let is_of_reply = |point: &&Point| point.is_named || stored.points.contains(&point.own);
+        let first = index - points[..index].iter().rev().take_while(is_of_reply).count();
+        let last = index + points[index + 1..].iter().take_while(is_of_reply).count();
         let items: Vec<_> = stored.items.iter().cloned().map(RawItem::new).collect();
         let mut unchecked = HashSet::new();
         if identity.history_before(first) != stored.history {

@@ -107,9 +107,14 @@ async fn each_protocol_goes_to_its_own_provider() {
     assert_eq!([openai.log().raw.len(), anthropic.log().raw.len()], [1, 2]);
 }
 
+/// A server of this test, under an address that does not look like this machine's.
+async fn elsewhere() -> String {
+    crate::forwarding::mirror().await.replace("127.0.0.1", "0.0.0.0")
+}
+
 #[tokio::test]
 async fn anthropic_s_key_is_not_sent_to_a_host_that_was_named_for_every_protocol() {
-    let (_, url) = start(builder("https://provider.invalid/v1")).await;
+    let (_, url) = start(builder(&elsewhere().await)).await;
     for request in [
         http().post(format!("{url}/messages")).header("x-api-key", "sk-ant-api03-1"),
         http().get(format!("{url}/models")).bearer_auth("sk-ant-oat01-1"),
@@ -122,7 +127,7 @@ async fn anthropic_s_key_is_not_sent_to_a_host_that_was_named_for_every_protocol
 
 #[tokio::test]
 async fn a_chatgpt_login_is_told_what_to_pass_in_place_of_a_host_for_every_protocol() {
-    let (_, url) = start(builder("https://provider.invalid/v1")).await;
+    let (_, url) = start(builder(&elsewhere().await)).await;
     let agent = Agent { account: Some("team"), ..Agent::new(Protocol::OpenAiResponses, true) };
     let response = agent.post(&url).await;
     assert_eq!(response.status(), StatusCode::FORBIDDEN);
@@ -133,4 +138,21 @@ async fn a_chatgpt_login_is_told_what_to_pass_in_place_of_a_host_for_every_proto
             .unwrap()
             .contains("--openai-base-url https://chatgpt.com/backend-api/codex")
     );
+}
+
+#[tokio::test]
+async fn a_long_tool_name_in_a_counted_id_does_not_join_two_conversations() {
+    let call = Say { id: Some("functions.getCurrentWeatherForecast:0"), ..Say::default() };
+    let call = call.call("getCurrentWeatherForecast", json!({}));
+    let notes = Say::default().call("keep_notes", json!({"text": "Mine."}));
+    let provider =
+        Provider::saying(Protocol::OpenAiChat, [notes, call.clone(), call, Say::text("Rain.")])
+            .await;
+    let (_, url) = start(builder(&provider.url)).await;
+    Agent::new(Protocol::OpenAiChat, false).step(&url, "").await;
+    let mut other = Agent::new(Protocol::OpenAiChat, false);
+    other.say("And the weather?");
+    other.step(&url, "").await;
+    other.step(&url, "").await;
+    assert!(!provider.log().raw[3].contains("Mine."));
 }

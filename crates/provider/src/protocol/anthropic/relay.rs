@@ -4,7 +4,7 @@ use super::Messages;
 use crate::decode::Event;
 use crate::json::{Edited, Object, array};
 use crate::protocol::wire::{Reads, Relays};
-use crate::relay::{Numbering, Outgoing, Part, Stitch};
+use crate::relay::{Numbering, Offered, Outgoing, Part, Stitch};
 
 impl Relays for Messages {
     fn echo(&self, body: &Object<'_>, _: &Object<'_>) -> Vec<String> {
@@ -18,7 +18,7 @@ impl Relays for Messages {
 
     fn merge(&self, rounds: &[Part<'_>]) -> Edited {
         let shown = rounds.iter().flat_map(|Part { body, tools }| {
-            body.children("content").filter(|block| !tools.hides(&self.block(block)))
+            body.children("content").filter(|block| !is_hidden(block, tools))
         });
         let mut merged = rounds.last().map(|last| Edited::from(&last.body)).unwrap_or_default();
         merged.set("content", array(shown.map(|block| block.json())));
@@ -28,6 +28,10 @@ impl Relays for Messages {
     fn stitch(&self) -> Box<dyn Stitch> {
         Box::<Stream>::default()
     }
+}
+
+fn is_hidden(block: &Object<'_>, tools: &Offered) -> bool {
+    tools.is_our_call(&Messages.block(block)) || tools.hides_text && block.tag() == "text"
 }
 
 #[derive(Default)]
@@ -47,7 +51,7 @@ impl Stitch for Stream {
                 out.pass(event);
             }
             "content_block_start" | "content_block_delta" | "content_block_stop" => {
-                let is_ours = out.tools.hides(&Messages.block(&data.child("content_block")));
+                let is_ours = is_hidden(&data.child("content_block"), &out.tools);
                 out.is_changed |= is_ours;
                 let opens = data.has("content_block");
                 match self.blocks.shown_as(data.count("index"), opens, is_ours) {

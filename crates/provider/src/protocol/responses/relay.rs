@@ -34,17 +34,28 @@ impl Relays for Responses {
     }
 
     fn merge(&self, rounds: &[Part<'_>]) -> Edited {
-        let shown = rounds.iter().flat_map(|Part { body, tools }| {
-            body.children("output").filter(|block| !tools.is_our_call(&self.block(block)))
-        });
+        let mut shown = Vec::new();
+        for Part { body, tools } in rounds {
+            // Reasoning that led only to our calls would make the client's history invalid.
+            while shown.pop_if(|last| is_silent_reasoning(last)).is_some() {}
+            shown.extend(
+                body.children("output").filter(|item| !tools.is_our_call(&self.block(item))),
+            );
+        }
         let mut merged = rounds.last().map(|last| Edited::from(&last.body)).unwrap_or_default();
-        merged.set("output", array(shown.map(|block| block.json())));
+        merged.set("output", array(shown.iter().map(Object::json)));
         merged
     }
 
     fn stitch(&self) -> Box<dyn Stitch> {
         Box::<Stream>::default()
     }
+}
+
+/// Whether `item` is reasoning with nothing in it for a person to read.
+fn is_silent_reasoning(item: &Object<'_>) -> bool {
+    item.is("type", "reasoning")
+        && item.children("summary").chain(item.children("content")).next().is_none()
 }
 
 #[derive(Default)]
@@ -54,6 +65,8 @@ struct Stream {
     is_later_round: bool,
     next_sequence_number: u64,
     items: Numbering,
+    /// The events of silent reasoning, until it has led to something that the client sees.
+    held: Vec<Event>,
     /// This round's last event.
     end: Option<Event>,
 }
@@ -68,18 +81,15 @@ impl Stitch for Stream {
             }
             "completed" | "incomplete" | "failed" => self.end = Some(event.clone()),
             _ if event.is_done() => {}
-            kind => {
+            _ if is_silent_reasoning(&data.child("item")) => self.held.push(event.clone()),
+            _ => {
                 let is_ours = out.tools.is_our_call(&Responses.block(&data.child("item")));
-                out.is_changed |= is_ours;
-                let (index, mut shown) = (data.count("output_index"), Edited::from(data));
-                if index.is_some() {
-                    let opens = kind == "output_item.added";
-                    let Some(index) = self.items.shown_as(index, opens, is_ours) else { return };
-                    shown.set("output_index", index);
+                if !is_ours
+                    && !self.items.is_hidden(data.count("output_index"), opens_an_item(event, data))
+                {
+                    self.release(out);
                 }
-                if !is_ours {
-                    self.send(event, shown, out);
-                }
+                self.send_numbered(event, data, is_ours, out);
             }
         }
     }
@@ -87,9 +97,11 @@ impl Stitch for Stream {
     fn next_round(&mut self) {
         (self.is_later_round, self.end) = (!self.opening.is_empty(), None);
         self.items.next_round();
+        self.held.clear();
     }
 
     fn close(&mut self, merged: Option<&Object<'_>>, out: &mut Outgoing) {
+        self.release(out);
         if let Some(end) = self.end.take() {
             let mut shown = Edited::from(&end.object());
             if let Some(merged) = merged {
@@ -115,7 +127,39 @@ impl Stitch for Stream {
     }
 }
 
+fn opens_an_item(event: &Event, data: &Object<'_>) -> bool {
+    event.kind(data) == "response.output_item.added"
+}
+
 impl Stream {
+    fn release(&mut self, out: &mut Outgoing) {
+        for event in std::mem::take(&mut self.held) {
+            self.send_numbered(&event, &event.object(), false, out);
+        }
+    }
+
+    /// Sends an event of an item under the client's index for that item, unless the item is ours.
+    fn send_numbered(
+        &mut self,
+        event: &Event,
+        data: &Object<'_>,
+        is_ours: bool,
+        out: &mut Outgoing,
+    ) {
+        out.is_changed |= is_ours;
+        let (index, mut shown) = (data.count("output_index"), Edited::from(data));
+        if index.is_some() {
+            let Some(index) = self.items.shown_as(index, opens_an_item(event, data), is_ours)
+            else {
+                return;
+            };
+            shown.set("output_index", index);
+        }
+        if !is_ours {
+            self.send(event, shown, out);
+        }
+    }
+
     /// Sends `shown` in place of `event`, or the event's own bytes if nothing in it needs to change.
     fn send(&mut self, event: &Event, mut shown: Edited, out: &mut Outgoing) {
         let mut is_changed = out.is_changed;

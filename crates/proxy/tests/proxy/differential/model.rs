@@ -192,7 +192,8 @@ impl Model {
 
     /// Writes a file again from what it is shown of an earlier call, if it does so now.
     fn copy(&mut self, mix: &mut Mix, request: &Request, draft: &mut Draft) -> bool {
-        let Some(shown) = request.parts.iter().rfind(|part| part.name() == "write") else {
+        let mut writes = request.parts.iter().filter(|part| part.name() == "write");
+        let Some(shown) = writes.rfind(|part| part.arguments()["content"].is_string()) else {
             return false;
         };
         if !request.may_call("write") || !std::mem::take(&mut self.copies) {

@@ -6,6 +6,7 @@ use foldback::schema::{ModelCall, Usage};
 use serde::Serialize;
 
 use super::Page;
+use super::charges::{CallCharges, Charges};
 use super::entries::{Entries, Entry};
 use super::tree::{Node, Tree};
 
@@ -24,6 +25,8 @@ pub(super) struct Data<'a> {
     cost_ratio: f64,
     /// The sum of the usage that a log recorded.
     recorded: Option<Usage>,
+    /// Whether the calls' amounts are US dollars.
+    is_money: bool,
     tree: Vec<Node<'a>>,
     /// How many of the first entries are the tool definitions and the system prompt.
     preamble: usize,
@@ -47,6 +50,8 @@ struct Call<'a> {
     fold: bool,
     reply: usize,
     reported: Option<&'a ModelCall>,
+    #[serde(flatten)]
+    charges: CallCharges,
 }
 
 impl<'a> Data<'a> {
@@ -56,8 +61,9 @@ impl<'a> Data<'a> {
         let (stored, tree) = (entries.list.len(), Tree::new(replay, &entries));
         let (totals, everything) = (costs.replayed(), costs.everything());
         let replies = replay.entries().iter().enumerate().filter(|(_, entry)| entry.is_reply());
-        let calls = replay.calls().iter().zip(replies).enumerate();
-        let calls = calls.map(|(index, (call, (reply, entry)))| Call {
+        let Charges { is_money, calls: charges } = Charges::of(replay, costs, &totals, recording);
+        let calls = replay.calls().iter().zip(replies).zip(charges).enumerate();
+        let calls = calls.map(|(index, ((call, (reply, entry)), charges))| Call {
             size: totals.sizes[index],
             everything: everything.sizes[index].tokens,
             previous: call.previous,
@@ -66,6 +72,7 @@ impl<'a> Data<'a> {
             fold: call.folded,
             reply: entries.offset + reply,
             reported: reported(&entry.item),
+            charges,
         });
         let calibration = costs.calibration().unwrap_or_default();
         Self {
@@ -79,6 +86,7 @@ impl<'a> Data<'a> {
             everything,
             agent: costs.agent(),
             recorded: recording.and_then(Recording::usage),
+            is_money,
             tree: tree.nodes,
             preamble: entries.offset,
             stored,

@@ -1,5 +1,6 @@
 //! The viewer: one HTML file that holds a run, and needs nothing else.
 
+mod charges;
 mod data;
 mod entries;
 #[cfg(test)]
@@ -26,6 +27,7 @@ const SCRIPT: &str = concat!(
     include_str!("assets/prompt.js"),
     include_str!("assets/search.js"),
     include_str!("assets/address.js"),
+    include_str!("assets/cost.js"),
     include_str!("assets/chart.js"),
     include_str!("assets/records.js"),
     include_str!("assets/reading.js"),

@@ -25,6 +25,7 @@ mod model;
 mod outputs;
 #[cfg(unix)]
 mod page;
+mod page_costs;
 #[cfg(unix)]
 mod page_figures;
 #[cfg(unix)]

@@ -1,6 +1,9 @@
-// The chart of prompt sizes. Each series is one path, so it is as quick at any number of calls.
+// The chart of prompt sizes, above that of costs. Each series is one path, so it is as quick at any number of calls.
 
 const MARGIN = { top: 16, right: 16, bottom: 24, left: 52 };
+
+// The costs take this share of the height, and their heading stands in the gap above them.
+const COSTS = { share: 0.3, gap: 24 };
 
 // Sending everything can be a hundred times the budget, which would flatten the bars.
 const MAX_HEADROOM = 3;
@@ -51,18 +54,20 @@ class Chart {
     const highest = Math.max(peak, data.budget < 2 * peak ? data.budget : 0, 1);
     this.max = 1.04 * clamp(data.everything.peak_tokens, highest, MAX_HEADROOM * highest);
     this.right = this.node.clientWidth - MARGIN.right;
-    this.floor = this.node.clientHeight - MARGIN.bottom;
+    this.bottom = this.node.clientHeight - MARGIN.bottom;
+    this.floor = Math.round(this.bottom * (1 - COSTS.share) - COSTS.gap);
     this.slot = (this.right - MARGIN.left) / data.calls.length;
     byId("budget-key").hidden = !data.budget || data.budget > this.max;
     byId("recorded-key").hidden = !data.recorded;
     byId("plot").replaceChildren(
       ...this.axes(),
-      this.bars("cached", (call) => [0, call.cached]),
-      this.bars("fresh", (call) => [call.cached, call.tokens]),
+      this.bars("cached", (call) => [this.y(0), this.y(call.cached)]),
+      this.bars("fresh", (call) => [this.y(call.cached), this.y(call.tokens)]),
       ...this.everything(),
       this.recorded(),
       byId("budget-key").hidden ? "" : this.level("budget", data.budget),
       this.folds(),
+      this.costs(),
       this.cursor,
     );
     this.pick(this.picked);
@@ -79,16 +84,35 @@ class Chart {
       label(MARGIN.left - 8, this.y(tokens) + 4, "end", compact(tokens)),
     ]);
     const numbers = new Set(ticks(data.calls.length, Math.max(2, this.right / 110)).map((tick) => tick || 1));
-    return [...levels, ...[...numbers].map((n) => label(this.x(n - 0.5), this.floor + 16, "middle", grouped(n)))];
+    return [...levels, ...[...numbers].map((n) => label(this.x(n - 0.5), this.bottom + 16, "middle", grouped(n)))];
   }
 
-  bars(className, rangeOf) {
+  /** `rangeOf` gives the bottom and the top of a call's bar. */
+  bars(className, rangeOf, narrowest = 0) {
     const gap = this.slot < 4 ? 0 : Math.max(1, this.slot * 0.15);
     const bar = (call, index) => {
-      const [bottom, top] = rangeOf(call).map((tokens) => this.y(tokens));
-      return `M${this.x(index) + gap / 2} ${bottom}V${top}h${this.slot - gap}V${bottom}z`;
+      const [bottom, top] = rangeOf(call);
+      return `M${this.x(index) + gap / 2} ${bottom}V${top}h${Math.max(narrowest, this.slot - gap)}V${bottom}z`;
     };
     return shape("path", { class: className, d: data.calls.map(bar).join("") });
+  }
+
+  /** A bar for what each call cost. Among thousands, the dearest still get a whole pixel. */
+  costs() {
+    const top = this.floor + COSTS.gap;
+    const dearest = data.calls.reduce((most, call) => Math.max(most, totalOf(chargeOf(call))), 0);
+    const y = (amount) => this.bottom - (amount / (dearest || 1)) * (this.bottom - top);
+    const upTo = (call, count) => PARTS.slice(0, count).reduce((sum, part) => sum + (chargeOf(call)?.amounts?.[part] ?? 0), 0);
+    const bars = PARTS.map((part, index) => this.bars(part, (call) => [y(upTo(call, index)), y(upTo(call, index + 1))], 1));
+    const heading = `Cost${isRecorded ? " as recorded" : ""}${data.is_money ? "" : ", in uncached input tokens"}`;
+    return shape(
+      "g",
+      { id: "costs" },
+      shape("path", { class: "grid", d: `M${MARGIN.left} ${top + 0.5}H${this.right}` }),
+      shape("text", { x: MARGIN.left, y: top - 5 }, heading),
+      shape("text", { x: MARGIN.left - 8, y: top + 4, "text-anchor": "end" }, data.is_money ? amountText(dearest) : compact(dearest)),
+      ...bars,
+    );
   }
 
   /** The line stops where it leaves the chart, and says where it would have ended. */
@@ -122,19 +146,21 @@ class Chart {
     const width = Math.max(2, this.slot);
     this.cursor.setAttribute("x", this.x(index + 0.5) - width / 2);
     this.cursor.setAttribute("width", width);
-    this.cursor.setAttribute("height", this.floor - MARGIN.top);
+    this.cursor.setAttribute("height", this.bottom - MARGIN.top);
     this.node.setAttribute("aria-valuenow", index + 1);
     this.node.setAttribute("aria-valuetext", `Call ${index + 1}, ${counted(data.calls[index].tokens, "token")}`);
   }
 
   showTooltip(index) {
     const { tokens, cached, everything, reported } = data.calls[index];
+    const charge = chargeOf(data.calls[index]);
     const tooltip = byId("tooltip");
     tooltip.hidden = false;
     tooltip.textContent = [
       `Call ${grouped(index + 1)}: ${counted(tokens, "token")}, ${grouped(cached)} cached`,
       `Sending everything: ${grouped(everything)}`,
       ...(reported ? [`Recorded: ${grouped(reported.usage.input_tokens)}`] : []),
+      ...(charge?.amounts ? [`Cost: ${amountText(totalOf(charge))} (${reasonOf(data.calls[index])})`] : []),
     ].join("\n");
     const x = this.x(index + 0.5);
     tooltip.style.left = `${x > this.right / 2 ? x - tooltip.offsetWidth - 12 : x + 12}px`;

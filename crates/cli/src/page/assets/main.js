@@ -65,6 +65,7 @@ function render(stepped = false) {
   if (chart) {
     chart.pick(view.call);
     showCallSummary(view.call, prompt);
+    showCallCost(view.call);
   }
   list.show(view.filter);
   const entry = view.missing ? undefined : (view.chosen ?? view.suggested ?? suggestion(stepped));
@@ -122,6 +123,7 @@ byId("next-fold").disabled = nextFold() < 0;
 byId("close-detail").addEventListener("click", () => openDetail(false));
 
 showHeading();
+showDearest(pickCall);
 byId("calls").hidden = byId("filters").hidden = !chart;
 render();
 openDetail(Boolean(view.chosen || view.missing));

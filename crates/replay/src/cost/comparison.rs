@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::forecast::{CANDIDATES, Compared};
 use crate::schema::ToolSpec;
-use crate::{Bill, CostModel, ReplayError};
+use crate::{Bill, CostModel, Replay, ReplayError};
 
 /// A way to choose what each prompt holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -58,13 +58,32 @@ impl CostModel<'_> {
     /// sliding window. If a budget was replayed, pass that one.
     pub async fn compare(&self, budget: &Policy) -> Comparison {
         let replayed = self.replayed();
-        let (classic, budgeted, limit) = if self.replay.policy.token_budget().is_some() {
-            let classic = self.under(&Policy::default()).await.map(|(_, bill)| bill);
-            (classic, Ok(replayed.clone()), self.replay.limit())
+        let keeps_notes =
+            budget.recall_specs().iter().any(|tool| tool.name() == ToolSpec::KEEP_NOTES);
+        let candidates =
+            CANDIDATES.map(|tokens| Policy::history_budget(tokens).with_notes(keeps_notes));
+        let preamble = self.replay.policy.count_preamble(self.replay.preamble());
+        let is_replayed = |policy: &Policy| policy.request_limit(preamble) == self.replay.limit();
+        let has_budget = self.replay.policy.token_budget().is_some();
+
+        // The candidates that have not been replayed, and then the other of Foldback's two rows.
+        let mut policies: Vec<_> =
+            candidates.iter().filter(|policy| !is_replayed(policy)).cloned().collect();
+        policies.push(if has_budget { Policy::default() } else { budget.clone() });
+        let figures = |replay: Replay| (self.bill_of(&replay), replay.limit());
+        let mut others = self.replay.under_each(&policies, figures).await;
+        let other = others.remove(policies.len() - 1);
+        let mut others = others.into_iter().map(|other| other.ok().map(|(bill, _)| bill));
+        let candidates = candidates.map(|policy| {
+            if is_replayed(&policy) { Some(replayed.clone()) } else { others.next()? }
+        });
+
+        let other_limit = other.as_ref().ok().and_then(|&(_, limit)| limit);
+        let other = other.map(|(bill, _)| bill);
+        let (classic, budgeted, limit) = if has_budget {
+            (other, Ok(replayed.clone()), self.replay.limit())
         } else {
-            let budgeted = self.under(budget).await;
-            let limit = budgeted.as_ref().ok().and_then(|(replay, _)| replay.limit());
-            (Ok(replayed.clone()), budgeted.map(|(_, bill)| bill), limit)
+            (Ok(replayed.clone()), other, other_limit)
         };
         let window =
             self.history.sliding_window(limit.or(budget.token_budget()).unwrap_or(usize::MAX));
@@ -81,18 +100,6 @@ impl CostModel<'_> {
         let rows = rows.into_iter().chain(agent.map(|bill| (Strategy::Agent, Ok(bill))));
         let rows = rows.map(|(strategy, bill)| Row { strategy, bill }).collect();
 
-        let keeps_notes =
-            budget.recall_specs().iter().any(|tool| tool.name() == ToolSpec::KEEP_NOTES);
-        let preamble = self.replay.policy.count_preamble(self.replay.preamble());
-        let mut candidates = [const { None }; CANDIDATES.len()];
-        for (bill, tokens) in candidates.iter_mut().zip(CANDIDATES) {
-            let policy = Policy::history_budget(tokens).with_notes(keeps_notes);
-            *bill = if policy.request_limit(preamble) == self.replay.limit() {
-                Some(replayed.clone())
-            } else {
-                self.under(&policy).await.ok().map(|(_, bill)| bill)
-            };
-        }
         let calls = Compared::all(self.priced_calls(), &baseline, &replayed, &candidates);
         Comparison { rows, baseline, calls }
     }

@@ -14,7 +14,7 @@ mod simple;
 mod spending;
 
 use foldback_chain::Prices;
-use foldback_llm::{Policy, Prompt, PromptItem};
+use foldback_llm::{Prompt, PromptItem};
 
 use crate::schema::{Timestamp, Usage};
 use crate::{Replay, Size};
@@ -144,14 +144,6 @@ impl<'a> CostModel<'a> {
     /// [`everything`](Self::everything).
     pub fn baseline(&self) -> Bill {
         self.agent().unwrap_or_else(|| self.everything())
-    }
-
-    /// The bill of the same conversation under another policy.
-    async fn under(&self, policy: &Policy) -> Result<(Replay, Bill), crate::ReplayError> {
-        let replay =
-            Replay::rebuild(&self.replay.conversation, &self.replay.declared, policy).await?;
-        let bill = self.bill_of(&replay);
-        Ok((replay, bill))
     }
 
     fn bill_of(&self, replay: &Replay) -> Bill {

@@ -10,13 +10,14 @@ mod prompts;
 mod rebuild;
 
 use std::collections::HashMap;
+use std::panic::resume_unwind;
 use std::sync::Arc;
+use std::thread;
 
 use foldback_chain::drive::Drive;
 use foldback_chain::{ChainBuilder, RunOptions, Turn};
 use foldback_llm::{O200k, Policy, Prompt, PromptItem};
 
-use crate::error::Cause;
 use crate::schema::{Conversation, ToolResult, ToolSpec};
 use crate::{RecordedCall, Recording, ReplayError};
 pub use history::Entry;
@@ -63,14 +64,39 @@ impl Replay {
         tools: &[Arc<ToolSpec>],
         policy: &Policy,
     ) -> Result<Self, ReplayError> {
-        let mut empty = Conversation::new();
-        if let Some(system) = stored.system() {
-            empty.set_system(system);
+        Self::build(stored, tools, policy, preamble(stored, tools, policy).await?)
+    }
+
+    /// The same conversation under each of `policies`, each on a thread of its own. `keep` takes what
+    /// is wanted of a replay, so that the rest is freed on that thread too.
+    pub(crate) async fn under_each<T: Send>(
+        &self,
+        policies: &[Policy],
+        keep: impl Fn(Self) -> T + Sync,
+    ) -> Vec<Result<T, ReplayError>> {
+        let (stored, tools, keep) = (&self.conversation, &self.declared, &keep);
+        let mut preambles = Vec::new();
+        for policy in policies {
+            preambles.push(preamble(stored, tools, policy).await);
         }
-        let preamble = preamble(&empty, tools, policy).await;
-        let preamble = preamble.map_err(|error| ReplayError::after(0, error))?;
+        thread::scope(|scope| {
+            let start = |(policy, preamble): (_, Result<_, _>)| {
+                scope.spawn(move || Self::build(stored, tools, policy, preamble?).map(keep))
+            };
+            let threads: Vec<_> = policies.iter().zip(preambles).map(start).collect();
+            let outcomes = threads.into_iter().map(thread::ScopedJoinHandle::join);
+            outcomes.map(|outcome| outcome.unwrap_or_else(|panic| resume_unwind(panic))).collect()
+        })
+    }
+
+    fn build(
+        stored: &Conversation,
+        tools: &[Arc<ToolSpec>],
+        policy: &Policy,
+        preamble: Prompt,
+    ) -> Result<Self, ReplayError> {
         let policy = beside(tools, policy).with_counter(O200k);
-        let (conversation, calls) = rebuild::calls_of(stored, empty, &preamble, &policy)?;
+        let (conversation, calls) = rebuild::calls_of(stored, emptied(stored), &preamble, &policy)?;
         let entries = history::entries(&conversation, &policy);
         let (declared, logged, side_calls) = (tools.to_vec(), Vec::new(), Vec::new());
         Ok(Self { policy, conversation, declared, logged, side_calls, preamble, calls, entries })
@@ -124,18 +150,28 @@ impl Replay {
 
 /// Asks a chain for its system prompt and its tools, since it adds to both.
 async fn preamble(
-    empty: &Conversation,
+    stored: &Conversation,
     declared: &[Arc<ToolSpec>],
     policy: &Policy,
-) -> Result<Prompt, Cause> {
+) -> Result<Prompt, ReplayError> {
     let declared = declared.iter().map(|tool| ToolSpec::clone(tool)).collect();
     let drive =
         Drive::answering(declared, |call| std::future::ready(ToolResult::not_started(&call)));
     let policy = policy.clone().with_counter(O200k);
-    let chain = ChainBuilder::default().drive(drive).policy(policy).build()?;
-    let prompt = chain.next_prompt(&Turn::new(empty.clone(), ""), RunOptions::new()).await?;
-    let prompt = prompt.unwrap_or_default();
+    let chain = ChainBuilder::default().drive(drive).policy(policy).build();
+    let chain = chain.map_err(|error| ReplayError::after(0, error))?;
+    let prompt = chain.next_prompt(&Turn::new(emptied(stored), ""), RunOptions::new()).await;
+    let prompt = prompt.map_err(|error| ReplayError::after(0, error))?.unwrap_or_default();
     Ok(Prompt::new(prompt.system().map(Arc::from), prompt.tools().to_vec(), Vec::new()))
+}
+
+/// A conversation with the system prompt of `stored`, and no messages.
+fn emptied(stored: &Conversation) -> Conversation {
+    let mut empty = Conversation::new();
+    if let Some(system) = stored.system() {
+        empty.set_system(system);
+    }
+    empty
 }
 
 /// `policy`, without any recall tool whose name one of the agent's own tools has taken.

@@ -38,7 +38,7 @@ fn with_each_kind_of_miss() -> Recording {
         (MODEL, 3_600, [50_000, 10_000, 400]),
         (MODEL, 10, [50_100, 50_000, 6_000]),
         (MODEL, 20, [60_000, 0, 100]),
-        (MODEL, 10, [60_100, 60_000, 10]),
+        (MODEL, 10, [60_100, 60_000, 20]),
         ("claude-sonnet-4-5", 10, [61_000, 0, 10]),
     ])
 }
@@ -61,7 +61,7 @@ fn the_dearest_calls_are_listed_with_their_reasons_and_lead_to_their_costs() {
         "long prompt",
     ];
     assert_eq!(reasons, expected);
-    assert_eq!([&amounts[0], &amounts[6]], ["$0.91", "$0.0922"]);
+    assert_eq!([&amounts[0], &amounts[6]], ["$0.91", "$0.0930"]);
     let total = recording.report(&[])["recorded"]["cost_usd"].as_f64().unwrap();
     assert_eq!(browser.texts("#dearest-share"), [format!("100% of ${total:.2}")]);
 

@@ -34,7 +34,7 @@ const CAUSES = {
   expired: ["cache expired", ({ pause }) => `it had expired in a pause of ${durationText(pause)}`],
   fold: ["fold", () => "the fold changed the start of the prompt"],
   too_short: ["too short to cache", () => "the provider caches nothing so short"],
-  shortened: ["history cut", () => "the history had been cut short"],
+  shortened: ["history cut", () => "part of the history had been dropped"],
   never_cached: ["no caching", () => "the provider reported no cached tokens for any call"],
   rewritten: ["prompt changed", () => "an earlier part of the prompt changed"],
   unknown: [

@@ -1,6 +1,6 @@
 use std::iter::Peekable;
 
-use foldback_schema::{Content, Message, MsgId, RecordId};
+use foldback_schema::{Content, Image, Message, MsgId, Part, RecordId};
 
 use super::request::{Mistake, Request};
 use super::source::Source;
@@ -79,7 +79,7 @@ fn with_attachments(mut page: Content, first: Source<'_>, request: &Request<'_>)
     let budget = request.policy.budget_in(request.context);
     let (mut free, mut is_whole) = (budget.map_or(usize::MAX, |budget| budget.nominal() / 2), true);
     for (part, size) in first.attachments() {
-        match free.checked_sub(size) {
+        match free.checked_sub(size).filter(|_| !is_stand_in(part)) {
             Some(left) => (page, free) = (page.with(part.clone()), left),
             None => is_whole = false,
         }
@@ -87,8 +87,15 @@ fn with_attachments(mut page: Content, first: Source<'_>, request: &Request<'_>)
     if is_whole {
         page
     } else {
-        page.with("[A picture or a PDF of this record is too large to show.]")
+        page.with("[A picture or a PDF of this record cannot be shown here.]")
     }
+}
+
+/// Whether `part` only names an attachment that a folder's caller holds, by a URL such as `#1f0c`. A
+/// provider would refuse a request with that in it.
+fn is_stand_in(part: &Part) -> bool {
+    let Part::Image(image) = part else { return false };
+    matches!(&**image, Image::Url(url) if url.starts_with('#'))
 }
 
 /// A digest of the steps among `sources`, which all belong to one message.

@@ -1,6 +1,7 @@
 //! What comes in the user's role in the middle of a turn.
 
 use foldback_provider::llm::Policy;
+use foldback_provider::schema::{Part, ToolCall};
 use foldback_provider::{Protocol, RequestFolder};
 use serde_json::{Value, json};
 
@@ -52,4 +53,16 @@ fn a_users_picture_with_a_few_words_is_told_from_a_tools() {
     let remarks = ["The tool's picture:", RULE, "Screenshot 1", "Screenshot 2"].map(picture);
     let kept = outlasting(&remarks);
     assert_eq!([kept[0], kept[1], kept[3]], [false, true, false]);
+}
+
+#[test]
+fn reading_a_picture_back_says_that_there_was_one_and_sends_no_stand_in() {
+    let image = json!({"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}});
+    let request = json!({"messages": [{"role": "user", "content": [image]}]});
+    let mut folder = RequestFolder::new(Protocol::OpenAiChat, Policy::budget(16_000));
+    fold(&mut folder, &request.to_string());
+    let page =
+        folder.recall(&ToolCall::new("a", "read_trace", r#"{"msg_id":1,"record":0}"#)).unwrap();
+    assert!(page.content().parts().iter().all(|part| matches!(part, Part::Text(_))));
+    assert!(page.text().contains("A picture or a PDF"));
 }

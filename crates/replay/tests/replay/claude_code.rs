@@ -156,10 +156,9 @@ fn a_log_that_paid_for_the_one_hour_cache_is_priced_with_it() {
     let mut answer = reply("2", "1", "m1", text("First."));
     answer["message"]["usage"]["cache_creation"] = json!({ "ephemeral_1h_input_tokens": 95 });
     let pricing = Pricing::of(&read(lines(&[user("1", "", "One."), answer])));
-    assert_eq!(
-        (pricing.prices.cache_read, pricing.prices.cache_write, pricing.cache_seconds),
-        (0.05, 2.0, 3_600)
-    );
+    let prices = pricing.prices;
+    let multiples = [prices.cache_read, prices.cache_write].map(|price| price / prices.input);
+    assert_eq!((multiples, pricing.cache_seconds), ([0.05, 2.0], 3_600));
 }
 
 #[test]

@@ -20,6 +20,7 @@ mod spending;
 mod terminal;
 mod terminal_mode;
 mod text;
+mod usage;
 
 use std::process::ExitCode;
 

@@ -5,11 +5,13 @@ use foldback_store::MemoryStore;
 
 use crate::body::Bodies;
 use crate::guard::Guard;
+use crate::ledger::{Ledger, Observer};
 use crate::proxy::Shared;
 use crate::route::BaseUrls;
 use crate::session::{Pool, Records};
+use crate::totals::Tally;
 use crate::upstream::Upstream;
-use crate::{Policy, Proxy, StateStore};
+use crate::{LedgerEntry, Policy, Proxy, StateStore};
 
 /// The settings of a [`Proxy`].
 #[must_use]
@@ -17,6 +19,7 @@ pub struct ProxyBuilder {
     policy: Policy,
     base_urls: BaseUrls,
     store: Arc<dyn StateStore>,
+    observer: Option<Observer>,
     keep_for: Duration,
     idle_timeout: Duration,
     max_request_bytes: usize,
@@ -44,6 +47,7 @@ impl ProxyBuilder {
             policy,
             base_urls: BaseUrls::default(),
             store: Arc::new(MemoryStore::new()),
+            observer: None,
             keep_for: Duration::from_secs(7 * 24 * 3_600),
             idle_timeout: Duration::from_secs(600),
             max_request_bytes: 128 << 20,
@@ -72,9 +76,16 @@ impl ProxyBuilder {
         self
     }
 
-    /// Keeps folds and hidden rounds in `store`, where another process can find them.
+    /// Keeps folds, hidden rounds and the ledger in `store`, where another process can find them.
     pub fn store(mut self, store: impl StateStore + 'static) -> Self {
         self.store = Arc::new(store);
+        self
+    }
+
+    /// Calls `observer` with each entry of the ledger as it is made. The reply waits for that, so it
+    /// should be quick.
+    pub fn on_usage(mut self, observer: impl Fn(&LedgerEntry) + Send + Sync + 'static) -> Self {
+        self.observer = Some(Box::new(observer));
         self
     }
 
@@ -114,13 +125,15 @@ impl ProxyBuilder {
     pub fn build(self) -> Result<Proxy, ProxyError> {
         self.policy.token_budget().ok_or(ProxyError::NoBudget)?;
         let guard = Guard::new(self.hosts);
+        let tally = Arc::<Tally>::default();
         Ok(Proxy(Arc::new(Shared {
             upstream: Upstream::new(self.base_urls, self.idle_timeout, guard.via())?,
             guard,
             pool: Pool::new(self.policy),
+            ledger: Ledger::new(Arc::clone(&self.store), Arc::clone(&tally), self.observer),
             records: Records::new(self.store, self.keep_for),
             bodies: Bodies::new(self.max_request_bytes),
-            tally: Default::default(),
+            tally,
         })))
     }
 }

@@ -8,12 +8,14 @@ use axum::extract::{Request, State};
 use axum::http::Method;
 use axum::response::{IntoResponse, Response};
 use foldback_provider::wire::Relay;
+use foldback_store::StoreError;
 
 use crate::body::Bodies;
 use crate::credential::User;
 use crate::exchange::Exchange;
 use crate::failure::Failure;
 use crate::guard::Guard;
+use crate::ledger::{Ledger, Tab};
 use crate::session::{Pool, Records};
 use crate::totals::Tally;
 use crate::upstream::{self, Upstream};
@@ -31,7 +33,8 @@ pub(crate) struct Shared {
     pub(crate) pool: Pool,
     pub(crate) records: Arc<Records>,
     pub(crate) bodies: Bodies,
-    pub(crate) tally: Tally,
+    pub(crate) tally: Arc<Tally>,
+    pub(crate) ledger: Arc<Ledger>,
 }
 
 impl Proxy {
@@ -49,6 +52,16 @@ impl Proxy {
     /// What it has done since it was made.
     pub fn totals(&self) -> Totals {
         self.0.tally.totals()
+    }
+
+    /// Stores the entries of the ledger that still wait for that. Call it before the process ends,
+    /// once the last connection has closed.
+    ///
+    /// # Errors
+    ///
+    /// If the store fails. The entries then go on waiting.
+    pub async fn flush(&self) -> Result<(), StoreError> {
+        self.0.ledger.flush().await
     }
 }
 
@@ -80,6 +93,7 @@ async fn dispatch(shared: Arc<Shared>, request: Request) -> Result<Response, Fai
     let received = shared.bodies.read(&head.headers, body).await?;
     let user = User::of(&head);
     let exchange = move |outlet| Exchange {
+        tab: Tab::new(&shared.ledger, user, purpose),
         shared,
         user,
         protocol,

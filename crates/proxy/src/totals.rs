@@ -24,16 +24,14 @@ pub struct Totals {
     pub recalls: u64,
     /// Calls of `keep_notes`.
     pub notes: u64,
-    /// The size of the clients' requests, by the policy's counter.
-    pub tokens_received: u64,
-    /// The size of the requests to the provider, hidden rounds included, by the same counter.
-    pub tokens_sent: u64,
     /// The input tokens that the provider reported, cached ones included.
     pub input_tokens: u64,
     /// How many of those it read from its cache.
     pub cached_tokens: u64,
     /// The output tokens that the provider reported.
     pub output_tokens: u64,
+    /// Replies for which the provider reported no usage. They are in no sum, and not in the ledger.
+    pub replies_without_usage: u64,
     /// What went wrong and how often, such as each reason for which a request was not folded.
     pub problems: BTreeMap<String, u64>,
 }
@@ -48,14 +46,6 @@ impl Tally {
 
     pub(crate) fn request(&self) {
         self.lock().requests += 1;
-    }
-
-    pub(crate) fn received(&self, tokens: usize) {
-        self.lock().tokens_received += tokens as u64;
-    }
-
-    pub(crate) fn sent(&self, tokens: usize) {
-        self.lock().tokens_sent += tokens as u64;
     }
 
     pub(crate) fn folded(&self, request: &Folded<'_>) {
@@ -82,6 +72,10 @@ impl Tally {
         totals.input_tokens = totals.input_tokens.saturating_add(usage.input_tokens);
         totals.cached_tokens = totals.cached_tokens.saturating_add(usage.cache_read_tokens);
         totals.output_tokens = totals.output_tokens.saturating_add(usage.output_tokens);
+    }
+
+    pub(crate) fn used_unknown(&self) {
+        self.lock().replies_without_usage += 1;
     }
 
     pub(crate) fn not_folded(&self, reason: impl Display) {

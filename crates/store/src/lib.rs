@@ -4,6 +4,7 @@
 mod column;
 mod error;
 mod json;
+mod ledger;
 mod location;
 mod memory;
 pub mod native;
@@ -18,6 +19,7 @@ mod state;
 pub use deadpool_postgres;
 pub use error::{StoreError, StoreErrorKind};
 pub use foldback_schema as schema;
+pub use ledger::LedgerEntry;
 pub use location::{open, open_state};
 pub use memory::MemoryStore;
 #[cfg(feature = "postgres")]

@@ -14,7 +14,7 @@ pub async fn open(location: impl AsRef<OsStr>) -> Result<Arc<dyn Store>, StoreEr
     Ok(open_either(location.as_ref()).await?)
 }
 
-/// As [`open`], for the store's expiring values in place of its conversations.
+/// As [`open`], for the store's expiring values and its ledger in place of its conversations.
 ///
 /// # Errors
 ///

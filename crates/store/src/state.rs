@@ -3,8 +3,9 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use auto_impl::auto_impl;
+use foldback_schema::Timestamp;
 
-use crate::StoreError;
+use crate::{LedgerEntry, StoreError};
 
 /// Keeps small values by key until they go unused for a while, such as a proxy's folds.
 ///
@@ -14,6 +15,9 @@ use crate::StoreError;
 /// they are opened, and from then on by themselves.
 ///
 /// Each write is atomic, also between processes, and survives a crash once it has returned.
+///
+/// SQLite and PostgreSQL also keep a proxy's ledger, which does not expire. Other stores keep none,
+/// unless they implement its two methods.
 #[async_trait]
 #[auto_impl(Arc)]
 pub trait StateStore: Send + Sync {
@@ -26,6 +30,22 @@ pub trait StateStore: Send + Sync {
 
     /// Stores a value, in place of any other under this key.
     async fn put(&self, key: &[u8], value: &[u8], keep_for: Duration) -> Result<(), StoreError>;
+
+    /// Adds to the ledger. An entry whose time and id are there already is left out, so a write that
+    /// may have failed can be made again.
+    async fn append_ledger(&self, _entries: &[LedgerEntry]) -> Result<(), StoreError> {
+        Ok(())
+    }
+
+    /// The next page of the ledger's entries from `since` on, in order of time and id. Give the last
+    /// entry of each page as `after`, until a page is empty.
+    async fn read_ledger(
+        &self,
+        _since: Timestamp,
+        _after: Option<&LedgerEntry>,
+    ) -> Result<Vec<LedgerEntry>, StoreError> {
+        Ok(Vec::new())
+    }
 }
 
 impl fmt::Debug for dyn StateStore {

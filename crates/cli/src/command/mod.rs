@@ -22,7 +22,7 @@ use clap_complete::Shell;
 
 use crate::options::{Budget, Model};
 use crate::screen::Screen;
-use crate::{replay, serve, terminal};
+use crate::{replay, serve, terminal, usage};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -59,6 +59,8 @@ enum Action {
     },
     /// Fold any agent's requests, as a proxy between it and its provider
     Serve(serve::Args),
+    /// Show what the proxy's traffic cost, and the most that it would have cost unfolded
+    Usage(usage::Args),
     /// Run one turn with a live model
     Run(run::Args),
     /// Talk with a live model
@@ -102,6 +104,7 @@ impl Command {
                 replay::run(args, model.encoder()?, budget.choice(), screen).await
             }
             Action::Serve(args) => serve::execute(args, screen).await,
+            Action::Usage(args) => usage::execute(args).await,
             Action::Run(args) => run::execute(args, screen).await,
             Action::Chat(args) => chat::execute(args, screen).await,
             Action::Resume(args) => resume::execute(args, screen).await,

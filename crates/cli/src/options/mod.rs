@@ -16,6 +16,6 @@ pub(crate) use limits::{Limits, parse_price, set};
 pub(crate) use model::Model;
 pub(crate) use prompt::{Format, System};
 pub(crate) use setup::Setup;
-pub(crate) use storage::{Storage, check_location};
+pub(crate) use storage::{Storage, check_location, is_address};
 pub(crate) use toolbox::Toolbox;
 use tools::Tools;

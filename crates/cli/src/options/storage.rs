@@ -82,7 +82,7 @@ pub(crate) fn check_location(location: &Path) -> Result<()> {
     Ok(())
 }
 
-fn is_address(location: &Path) -> bool {
+pub(crate) fn is_address(location: &Path) -> bool {
     location.to_string_lossy().contains("://")
 }
 

@@ -10,17 +10,26 @@ use hyper_util::rt::TokioIo;
 use hyper_util::server::graceful::GracefulShutdown;
 use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
+use tokio::task::JoinSet;
 
 /// This also bounds a request's headers, but not its body.
 const READ_BUFFER_BYTES: usize = 64 << 10;
+
+/// The connections that are still open.
+pub(super) struct Open {
+    /// Lets their replies finish.
+    pub(super) graceful: GracefulShutdown,
+    pub(super) tasks: JoinSet<hyper::Result<()>>,
+}
 
 /// Accepts connections until `work` ends. Returns what that gave, and the connections still open.
 pub(super) async fn serve_during<T>(
     mut listener: TcpListener,
     router: Router,
     work: impl Future<Output = T>,
-) -> (T, GracefulShutdown) {
-    let (mut http, open) = (http1::Builder::new(), GracefulShutdown::new());
+) -> (T, Open) {
+    let mut http = http1::Builder::new();
+    let mut open = Open { graceful: GracefulShutdown::new(), tasks: JoinSet::new() };
     http.max_buf_size(READ_BUFFER_BYTES);
     tokio::pin!(work);
     loop {
@@ -32,6 +41,9 @@ pub(super) async fn serve_during<T>(
         // Without this, a stream's small events would wait for each other.
         drop(connection.set_nodelay(true));
         let service = TowerToHyperService::new(router.clone());
-        tokio::spawn(open.watch(http.serve_connection(TokioIo::new(connection), service)));
+        let connection = http.serve_connection(TokioIo::new(connection), service);
+        open.tasks.spawn(open.graceful.watch(connection));
+        // The set keeps a task that has ended until it is joined.
+        while open.tasks.try_join_next().is_some() {}
     }
 }

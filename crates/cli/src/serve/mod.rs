@@ -8,11 +8,13 @@ mod upstreams;
 use std::ffi::OsString;
 use std::net::Ipv4Addr;
 use std::path::PathBuf;
+use std::sync::mpsc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use foldback::llm::{O200k, Policy, TokenCounter};
 use foldback::proxy::{Proxy, ProxyBuilder};
+use foldback::store::StoreError;
 use tokio::net::TcpListener;
 
 use crate::options::amount::{count, seconds};
@@ -25,8 +27,8 @@ use upstreams::Upstreams;
 
 const DEFAULT_PORT: u16 = 8787;
 pub(crate) const DEFAULT_HISTORY_BUDGET: usize = 64_000;
-/// Apart from the conversations, so that it can be deleted at any time.
-const STORE_NAME: &str = "proxy.db";
+/// Apart from the conversations, so that deleting it loses none of them.
+pub(crate) const STORE_NAME: &str = "proxy.db";
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -71,7 +73,13 @@ pub(crate) async fn execute(args: &Args, screen: &Screen) -> Result<()> {
         .with_context(|| format!("cannot listen on port {port}; choose another with --port"))?;
     let address = listener.local_addr()?;
     let upstreams = Upstreams::new(&args.upstreams, address.port())?;
-    let proxy = build(args, &upstreams).await?;
+    let mut proxy = configure(args, &upstreams).await?;
+    // A proxy by itself may run for months, so it leaves the pricing of its requests to `usage`.
+    let (sender, entries) = mpsc::channel();
+    if args.has_command() {
+        proxy = proxy.on_usage(move |entry| drop(sender.send(entry.clone())));
+    }
+    let proxy = proxy.build()?;
     let mut signals = Signals::catch()?;
 
     let variables = [
@@ -97,16 +105,43 @@ pub(crate) async fn execute(args: &Args, screen: &Screen) -> Result<()> {
             }
         }
     };
-    let (ended, open) = connections::serve_during(listener, proxy.router(), work).await;
+    let (ended, mut open) = connections::serve_during(listener, proxy.router(), work).await;
     // Replies in flight finish, unless their command has ended, or a person or a second signal says stop.
     if signals.is_terminated() && !args.has_command() {
-        signals.unless(open.shutdown()).await;
+        signals.unless(open.graceful.shutdown()).await;
     }
-    summary::print(&proxy.totals(), &upstreams, screen);
+    // A reply that is cut off here still enters the ledger, with the usage that it has reported.
+    open.tasks.shutdown().await;
+    let flushed = flush(&proxy, &mut signals, screen).await;
+    summary::print(&proxy.totals(), entries.try_iter(), &upstreams, screen);
+    match flushed {
+        Some(Ok(())) => {}
+        Some(Err(error)) => screen.warning(&format!("the ledger lacks the last requests: {error}")),
+        None => screen.warning("the ledger may lack the last requests: its write was interrupted"),
+    }
     ended
 }
 
-async fn build(args: &Args, upstreams: &Upstreams) -> Result<Proxy> {
+/// Stores the rest of the ledger. The signal that ended the command may arrive only now, so a signal
+/// stops the wait only once the store has proved slow.
+async fn flush(
+    proxy: &Proxy,
+    signals: &mut Signals,
+    screen: &Screen,
+) -> Option<Result<(), StoreError>> {
+    let mut at_first = std::pin::pin!(tokio::time::timeout(Duration::from_secs(2), proxy.flush()));
+    loop {
+        match signals.unless(&mut at_first).await {
+            Some(Ok(outcome)) => return Some(outcome),
+            Some(Err(_)) => break,
+            None => {}
+        }
+    }
+    screen.notice("foldback: waiting for the store to take the ledger; Ctrl-C gives up");
+    signals.unless(proxy.flush()).await
+}
+
+async fn configure(args: &Args, upstreams: &Upstreams) -> Result<ProxyBuilder> {
     // Only settings can give both budgets, since the flags exclude each other.
     let policy = match (args.history_budget, args.budget) {
         (None, Some(tokens)) => Policy::budget(tokens),
@@ -124,5 +159,5 @@ async fn build(args: &Args, upstreams: &Upstreams) -> Result<Proxy> {
     let store = foldback::store::open_state(&location).await.context("cannot open the store")?;
     // The first count loads the tokeniser's tables, which the first request should not wait for.
     O200k.count("a");
-    Ok(proxy.store(store).build()?)
+    Ok(proxy.store(store))
 }

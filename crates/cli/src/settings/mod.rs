@@ -33,8 +33,9 @@ const ONLY_FLAGS: [&str; 2] = ["yes", "no_budget"];
 pub(crate) fn apply(cli: Command, typed: &ArgMatches, screen: &Screen) -> Result<Command> {
     let Some((name, flags)) = typed.subcommand() else { return Ok(cli) };
     let Some(subcommand) = cli.find_subcommand(name) else { return Ok(cli) };
-    let (known, table) = (names(), if name == "serve" { "serve." } else { "" });
-    let options = subcommand.get_arguments().map(|option| (name_of(option, table), option));
+    let known = names();
+    let options = subcommand.get_arguments();
+    let options = options.map(|option| (name_of(option, table_of(name, option)), option));
     let options: Vec<_> = options.filter(|(setting, _)| known.contains(setting)).collect();
     if options.is_empty() {
         return Ok(cli);
@@ -66,6 +67,14 @@ fn names() -> Vec<String> {
     let serve = serve.get_arguments().filter(|option| !option.is_positional());
     let agent = agent.map(|option| name_of(option, ""));
     agent.chain(serve.map(|option| name_of(option, "serve."))).collect()
+}
+
+/// `usage` reads the store that `serve` writes.
+fn table_of(subcommand: &str, option: &Arg) -> &'static str {
+    match (subcommand, option.get_id().as_str()) {
+        ("serve", _) | ("usage", "store") => "serve.",
+        _ => "",
+    }
 }
 
 fn name_of(option: &Arg, table: &str) -> String {

@@ -33,7 +33,6 @@ pub(crate) enum Otherwise {
     /// A forecast for calls that were not folded.
     WithFolding,
     /// An upper bound for calls that were.
-    #[allow(dead_code)]
     SendingEverything,
 }
 

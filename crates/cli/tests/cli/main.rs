@@ -52,4 +52,6 @@ mod stored_views;
 #[cfg(unix)]
 mod terminal;
 #[cfg(unix)]
+mod usage;
+#[cfg(unix)]
 mod user;

@@ -18,11 +18,12 @@ use tokio::runtime::{Handle, RuntimeFlavor};
 
 use crate::credential::User;
 use crate::failure::Failure;
+use crate::ledger::Tab;
 use crate::outlet::Outlet;
 use crate::proxy::Shared;
 use crate::route::Purpose;
 use crate::session::{Reply, Session, continuation};
-use crate::upstream::{self, Target};
+use crate::upstream::Target;
 use hidden::Hidden;
 use round::{Answer, Outgoing, Refusal};
 
@@ -39,6 +40,7 @@ pub(crate) struct Exchange {
     pub(crate) as_sent: Bytes,
     pub(crate) outlet: Outlet,
     pub(crate) relay: Relay,
+    pub(crate) tab: Tab,
     /// The head of the provider's latest success.
     pub(crate) head: Response<()>,
     pub(crate) has_sent: bool,
@@ -60,7 +62,11 @@ impl Exchange {
         if self.purpose == Purpose::Reply {
             shared.tally.request();
         }
-        let ending = match body.as_ref().map(|body| RawRequest::parse(self.protocol, body)) {
+        let request = body.as_ref().map(|body| RawRequest::parse(self.protocol, body));
+        if let Some(Ok(request)) = &request {
+            self.tab.describe(request);
+        }
+        let ending = match request {
             Some(Ok(request)) if request.continues().is_some() => self.go_on(request).await,
             Some(Ok(request)) => {
                 let (mut session, new_bytes) = shared.pool.take(self.user, &request);
@@ -95,6 +101,7 @@ impl Exchange {
     ) -> Result<Ending, Failure> {
         let Shared { records, tally, .. } = &*Arc::clone(&self.shared);
         compute(is_heavy, || session.read(own));
+        self.tab.set_conversation(&session.opening(self.user));
         self.report_store(session.load(records, self.protocol).await);
         let replacements = compute(is_heavy, || session.replacements(own));
         let mut request = own.clone();
@@ -109,7 +116,6 @@ impl Exchange {
                 Continue(round) => round,
                 Break(ending) => return Ok(ending),
             };
-            tally.used(round.usage);
             if !session.folder.is_folding() {
                 // The provider was not sent the rounds so far.
                 hidden = Hidden::default();
@@ -209,7 +215,11 @@ impl Exchange {
     }
 
     /// Fails only for a request that must go as it came.
-    fn fold(&self, session: &mut Session, request: &RawRequest<'_>) -> Result<Outgoing, FoldError> {
+    fn fold(
+        &mut self,
+        session: &mut Session,
+        request: &RawRequest<'_>,
+    ) -> Result<Outgoing, FoldError> {
         let tally = &self.shared.tally;
         let folded = match session.folder.fold_request(request) {
             // The client's own bytes would undo every earlier fold, and lose the hidden rounds.
@@ -219,17 +229,12 @@ impl Exchange {
             }
             folded => folded?,
         };
-        let whole = session.folder.unfolded_tokens();
+        self.tab.folded(&folded, session.folder.unfolded_tokens());
         if self.purpose == Purpose::Reply {
-            tally.received(if self.has_sent { 0 } else { whole });
             tally.folded(&folded);
         }
         let (tools, tokens) = (Arc::clone(folded.tools()), folded.tokens());
-        Ok(Outgoing {
-            body: tokens.map(|_| folded.into_body().into()),
-            tokens: tokens.unwrap_or(whole),
-            tools,
-        })
+        Ok(Outgoing { body: tokens.map(|_| folded.into_body().into()), tools })
     }
 
     /// Sends a request whose history the provider holds.
@@ -239,13 +244,12 @@ impl Exchange {
             continuation::body(&self.shared.records, self.user, &id, request).await;
         self.report_store(outcome);
         self.shared.tally.not_folded("the provider holds its history, under previous_response_id");
-        Ok(Ending::Response(upstream::pass_on(self.send(body.map(Into::into)).await?)))
+        Ok(Ending::Response(self.forward(body.map(Into::into)).await?))
     }
 
-    async fn pass_through(&self, reason: impl ToString) -> Result<Ending, Failure> {
+    async fn pass_through(&mut self, reason: impl ToString) -> Result<Ending, Failure> {
         self.shared.tally.not_folded(reason.to_string());
-        let response = self.shared.upstream.send(self.target.clone(), self.as_sent.clone()).await?;
-        Ok(Ending::Response(upstream::pass_on(response)))
+        Ok(Ending::Response(self.forward(None).await?))
     }
 
     /// A failing store does not stop a request, which can be folded from its own history.

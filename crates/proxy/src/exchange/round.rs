@@ -6,7 +6,7 @@ use std::time::Duration;
 use axum::http::HeaderValue;
 use axum::response::Response;
 use bytes::Bytes;
-use foldback_provider::wire::{self, Offered, RawRequest, Round};
+use foldback_provider::wire::{self, Next, Offered, RawRequest, Round};
 use foldback_provider::{Decoder, Protocol};
 
 use super::Exchange;
@@ -18,7 +18,6 @@ use crate::upstream;
 pub(super) struct Outgoing {
     /// `None` if it is the client's own bytes.
     pub(super) body: Option<Bytes>,
-    pub(super) tokens: usize,
     pub(super) tools: Arc<Offered>,
 }
 
@@ -41,10 +40,17 @@ impl Exchange {
         if std::mem::replace(&mut self.has_sent, true) {
             target = target.follow_up();
         }
+        self.tab.sending();
         match body {
             Some(body) => self.shared.upstream.send(target.new_body(), body).await,
             None => self.shared.upstream.send(target, self.as_sent.clone()).await,
         }
+    }
+
+    /// Sends a request that was not folded, whose response the client gets as it comes.
+    pub(super) async fn forward(&mut self, body: Option<Bytes>) -> Result<Response, Failure> {
+        let response = self.send(body).await?;
+        Ok(self.tab.pass_on(response))
     }
 
     /// Sends a request, and passes on what the client should see of the response as it arrives.
@@ -53,9 +59,6 @@ impl Exchange {
         outgoing: Outgoing,
         request: &RawRequest<'_>,
     ) -> Result<Answer, Failure> {
-        if self.purpose == Purpose::Reply {
-            self.shared.tally.sent(outgoing.tokens);
-        }
         let mut response = self.send(outgoing.body).await?;
         let (status, mut head) = (response.status(), upstream::head_of(&response));
         if !status.is_success() {
@@ -74,9 +77,11 @@ impl Exchange {
 
         self.relay.begin_round(&outgoing.tools);
         self.head = head;
+        let mut reading = self.tab.read();
         while !self.relay.is_done()
             && let Some(chunk) = response.chunk().await?
         {
+            reading.push(&chunk);
             self.relay.push(&chunk).map_err(|_| too_large())?;
             match (self.relay.is_stream(), self.outlet.is_streaming()) {
                 (Some(true), false) => {
@@ -98,7 +103,10 @@ impl Exchange {
             tokio::time::timeout(Duration::from_secs(1), response.chunk()).await
         });
         match self.relay.end_round(request) {
-            Ok(round) => Ok(Answer::Reply(round)),
+            Ok(round) => {
+                reading.end(round.next != Next::Finish);
+                Ok(Answer::Reply(round))
+            }
             Err(failure) if failure.is_cut_short() => {
                 Err(Failure::bad_gateway("the provider hung up before the end of its reply"))
             }

@@ -6,6 +6,7 @@
 
 pub(crate) mod continuation;
 mod identity;
+mod opening;
 mod pool;
 mod quotes;
 mod records;

@@ -6,6 +6,7 @@ mod differential;
 mod edits;
 mod failures;
 mod forwarding;
+mod ledger;
 mod limits;
 mod provider;
 mod recordings;

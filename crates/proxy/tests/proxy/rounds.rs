@@ -77,10 +77,11 @@ async fn a_long_task_folds_keeps_notes_and_recalls_unseen_by_the_client() {
         assert!(folds >= 2 && totals.notes >= 2, "{totals:?}");
         assert_eq!((totals.requests, totals.folds, totals.recalls), (41, folds, 1));
         assert_eq!(totals.output_tokens, OUTPUT_TOKENS * log.bodies.len() as u64);
-        assert!(
-            totals.tokens_sent < totals.tokens_received
-                && log.raw.last().unwrap().contains("NOTED")
+        assert_eq!(
+            totals.input_tokens,
+            log.raw.iter().map(|raw| raw.len() as u64 / 4).sum::<u64>()
         );
+        assert!(log.raw.last().unwrap().contains("NOTED"));
     }
 }
 

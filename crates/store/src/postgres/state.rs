@@ -1,15 +1,17 @@
-//! The values that expire.
+//! The values that expire, and the ledger.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use foldback_schema::Timestamp;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::database::Database;
 use super::{Postgres, fault};
 use crate::column::{Lifetime, SWEPT_AT_ONCE};
-use crate::{StateStore, StoreError};
+use crate::ledger::row::{self, Row};
+use crate::{LedgerEntry, StateStore, StoreError};
 
 const SWEEP_PERIOD: Duration = Duration::from_secs(60);
 
@@ -54,6 +56,31 @@ impl StateStore for Postgres {
                    ON CONFLICT (key) DO UPDATE SET value = $2, expires = excluded.expires";
         let granted = Lifetime::of(keep_for).granted;
         self.database.query(sql, &[&key, &value, &granted]).await.map(drop)
+    }
+
+    async fn append_ledger(&self, entries: &[LedgerEntry]) -> Result<(), StoreError> {
+        self.check_migrated()?;
+        let rows = entries.iter().map(Row::of).map(|row| (row.time, row.id, row.json));
+        let (times, ids, texts): (Vec<_>, Vec<_>, Vec<_>) = rows.collect();
+        let sql = "INSERT INTO foldback_ledger
+                   SELECT * FROM unnest($1::bigint[], $2::bigint[], $3::text[])
+                   ON CONFLICT DO NOTHING";
+        self.database.query(sql, &[&times, &ids, &texts]).await.map(drop)
+    }
+
+    async fn read_ledger(
+        &self,
+        since: Timestamp,
+        after: Option<&LedgerEntry>,
+    ) -> Result<Vec<LedgerEntry>, StoreError> {
+        if self.version < 3 {
+            return Ok(Vec::new());
+        }
+        let (time, id) = row::start(since, after);
+        let sql = "SELECT entry FROM foldback_ledger WHERE (time, id) > ($1::bigint, $2::bigint)
+                   ORDER BY time, id LIMIT $3";
+        let page = self.database.query(sql, &[&time, &id, &row::PAGE]).await?;
+        page.iter().map(|found| row::decode(found.try_get(0).map_err(fault::explain)?)).collect()
     }
 }
 

@@ -3,6 +3,7 @@
 mod fault;
 mod file;
 mod holder;
+mod ledger;
 mod read;
 mod readers;
 mod slot;

@@ -9,9 +9,10 @@ use rusqlite::{Connection, OptionalExtension};
 use super::fault::Fault;
 use super::write::{execute, free_slots, number};
 use super::writer::Work;
-use super::{Sqlite, file, slot};
+use super::{Sqlite, file, ledger, slot};
 use crate::column::{Lifetime, SWEPT_AT_ONCE};
-use crate::{StateStore, StoreError};
+use crate::ledger::row::{self, Row};
+use crate::{LedgerEntry, StateStore, StoreError};
 
 #[async_trait]
 impl StateStore for Sqlite {
@@ -33,6 +34,20 @@ impl StateStore for Sqlite {
     async fn put(&self, key: &[u8], value: &[u8], keep_for: Duration) -> Result<(), StoreError> {
         let write = StateWrite::Put { key: key.into(), value: value.into() };
         self.0.send(Work::State(write, Lifetime::of(keep_for))).await.map(drop)
+    }
+
+    async fn append_ledger(&self, entries: &[LedgerEntry]) -> Result<(), StoreError> {
+        self.0.send(Work::Ledger(entries.iter().map(Row::of).collect())).await.map(drop)
+    }
+
+    async fn read_ledger(
+        &self,
+        since: Timestamp,
+        after: Option<&LedgerEntry>,
+    ) -> Result<Vec<LedgerEntry>, StoreError> {
+        let start = row::start(since, after);
+        let page = self.0.readers.read(move |db| ledger::page(db, start)).await?;
+        page.iter().map(|json| row::decode(json)).collect()
     }
 }
 

@@ -11,3 +11,11 @@ CREATE TABLE state (
 ) STRICT, WITHOUT ROWID;
 
 CREATE INDEX state_by_expiry ON state (expires);
+
+-- The proxy's requests, each as JSON, by when it was sent in milliseconds since 1970.
+CREATE TABLE ledger (
+    time INTEGER NOT NULL,
+    id INTEGER NOT NULL,
+    entry TEXT NOT NULL,
+    PRIMARY KEY (time, id)
+) STRICT, WITHOUT ROWID;

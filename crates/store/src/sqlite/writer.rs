@@ -10,12 +10,13 @@ use rusqlite::{Connection, TransactionBehavior};
 use tokio::sync::oneshot;
 
 use super::fault::{self, Fault};
-use super::file;
 use super::holder::Holder;
 use super::state::StateWrite;
 use super::sweep::Sweep;
 use super::write::{Operation, Write};
+use super::{file, ledger};
 use crate::column::Lifetime;
+use crate::ledger::row::Row;
 use crate::{StoreError, StoreErrorKind};
 
 /// Keeps one transaction short enough for other processes to get their turn.
@@ -24,6 +25,7 @@ const MAX_BATCH: usize = 512;
 pub(super) enum Work {
     Conversation(Write),
     State(StateWrite, Lifetime),
+    Ledger(Vec<Row>),
 }
 
 /// A claim that succeeds reports its conversation's revision, if it has one. Other writes give `None`.
@@ -118,6 +120,10 @@ impl State {
             Work::Conversation(write) => write.apply(&transaction, &mut self.holder),
             Work::State(write, lifetime) => {
                 write.apply(&transaction, *lifetime)?;
+                Ok(Ok(None))
+            }
+            Work::Ledger(rows) => {
+                ledger::append(&transaction, rows)?;
                 Ok(Ok(None))
             }
         });

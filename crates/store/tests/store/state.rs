@@ -36,6 +36,33 @@ pub(crate) async fn check(first: &dyn StateStore, second: &dyn StateStore) {
     assert_eq!(get(b"taken over").await.unwrap(), b"next");
 }
 
+/// What the two databases do with a ledger.
+#[cfg(any(feature = "sqlite", feature = "postgres"))]
+pub(crate) async fn check_ledger(first: &dyn StateStore, second: &dyn StateStore) {
+    use foldback_store::LedgerEntry;
+    use foldback_store::schema::{Timestamp, Usage};
+
+    let entry = |number: u64| {
+        let mut entry = LedgerEntry::default();
+        (entry.id, entry.time) = (number, Timestamp::new(number / 1_000));
+        (entry.model, entry.usage) = ("m\0'é".into(), Usage::new(number, u64::MAX));
+        entry
+    };
+    let entries: Vec<_> = (0..6_000).map(entry).collect();
+    first.append_ledger(&entries[2_000..]).await.unwrap();
+    second.append_ledger(&entries[..3_000]).await.unwrap();
+
+    let mut read = Vec::new();
+    loop {
+        let page = second.read_ledger(Timestamp::new(1), read.last()).await.unwrap();
+        if page.is_empty() {
+            break;
+        }
+        read.extend(page);
+    }
+    assert!(read == entries[1_000..], "{} entries", read.len());
+}
+
 /// Waits for something that a store does by itself.
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 pub(crate) async fn eventually(what: &str, holds: impl AsyncFn() -> bool) {

@@ -47,11 +47,12 @@ async fn postgres_keeps_the_contract_where_transactions_are_serializable() {
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
-async fn postgres_keeps_expiring_values() {
+async fn postgres_keeps_expiring_values_and_a_ledger() {
     let cluster = Cluster::start();
     let first = Postgres::connect(&cluster.address()).await.unwrap();
     let second = foldback_store::open_state(cluster.address()).await.unwrap();
     crate::state::check(&first, &second).await;
+    crate::state::check_ledger(&first, &second).await;
 }
 
 #[tokio::test]

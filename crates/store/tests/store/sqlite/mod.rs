@@ -36,8 +36,10 @@ async fn sqlite_keeps_the_contract() {
 }
 
 #[tokio::test]
-async fn sqlite_keeps_expiring_values() {
+async fn sqlite_keeps_expiring_values_and_a_ledger() {
     let (_folder, path) = scratch();
     let (first, second) = (Sqlite::open(&path).unwrap(), foldback_store::open_state(&path).await);
-    crate::state::check(&first, &second.unwrap()).await;
+    let second = second.unwrap();
+    crate::state::check(&first, &second).await;
+    crate::state::check_ledger(&first, &second).await;
 }

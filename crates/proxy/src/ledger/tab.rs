@@ -1,0 +1,124 @@
+//! What one request of a client adds to the ledger.
+
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::response::Response;
+use foldback_provider::Folded;
+use foldback_provider::schema::Timestamp;
+use foldback_provider::wire::{Object, RawRequest};
+use foldback_store::LedgerEntry;
+use futures_util::TryStreamExt;
+
+use super::Ledger;
+use super::meter::Meter;
+use crate::credential::User;
+use crate::route::Purpose;
+use crate::upstream;
+
+/// The prefix only splits a cost into its parts, so it is measured and not counted.
+const BYTES_PER_TOKEN: usize = 4;
+const MAX_MODEL_CHARACTERS: usize = 200;
+
+/// What is known of the next entry before its response comes.
+pub(crate) struct Tab {
+    ledger: Arc<Ledger>,
+    purpose: Purpose,
+    next: LedgerEntry,
+}
+
+/// Watches one response. It makes its entry when it is dropped, so however the response ends.
+pub(crate) struct Reading {
+    ledger: Arc<Ledger>,
+    entry: LedgerEntry,
+    meter: Meter,
+}
+
+impl Tab {
+    pub(crate) fn new(ledger: &Arc<Ledger>, user: User, purpose: Purpose) -> Self {
+        let mut next = LedgerEntry::default();
+        next.key = fingerprint(&user.0);
+        Self { ledger: Arc::clone(ledger), purpose, next }
+    }
+
+    /// Notes the model and the prefix of the client's request.
+    pub(crate) fn describe(&mut self, request: &RawRequest<'_>) {
+        let members = request.members();
+        self.next.model = members.text("model").unwrap_or_default();
+        let apart = ["system", "instructions", "tools"].into_iter();
+        let apart = apart.filter_map(|key| Some(members.get(key)?.as_str()));
+        let leading = request.items().iter().map(|item| item.json()).take_while(|json| {
+            let item = Object::parse(json).unwrap_or_default();
+            item.is("role", "system")
+                || item.is("role", "developer")
+                || item.is("type", "additional_tools")
+        });
+        let bytes = apart.map(str::len).sum::<usize>() + leading.map(str::len).sum::<usize>();
+        self.next.prefix_tokens = (bytes / BYTES_PER_TOKEN) as u64;
+    }
+
+    pub(crate) fn set_conversation(&mut self, hash: &[u8; 32]) {
+        self.next.conversation = fingerprint(hash);
+    }
+
+    /// Notes the request that is about to go, which had `unfolded_tokens` before it was folded.
+    pub(crate) fn folded(&mut self, request: &Folded<'_>, unfolded_tokens: usize) {
+        self.next.sent_tokens = request.tokens().unwrap_or(unfolded_tokens) as u64;
+        self.next.is_fold |= request.report().is_some();
+        // A follow-up's history has this request's hidden rounds too.
+        if !self.next.is_follow_up {
+            self.next.unfolded_tokens = unfolded_tokens as u64;
+        }
+    }
+
+    pub(crate) fn sending(&mut self) {
+        self.next.time = Timestamp::now();
+    }
+
+    /// Starts on a successful response.
+    pub(crate) fn read(&mut self) -> Reading {
+        let entry = self.next.clone();
+        (self.next.is_follow_up, self.next.is_fold) = (true, false);
+        Reading { ledger: Arc::clone(&self.ledger), entry, meter: Meter::default() }
+    }
+
+    /// The response to a request that was not folded, to go to the client as it arrives.
+    pub(crate) fn pass_on(&mut self, response: reqwest::Response) -> Response {
+        let response = upstream::pass_on(response);
+        if self.purpose != Purpose::Reply || !response.status().is_success() {
+            return response;
+        }
+        self.next.sent_tokens = 0;
+        let mut reading = self.read();
+        response.map(|body| {
+            Body::from_stream(body.into_data_stream().inspect_ok(move |chunk| reading.push(chunk)))
+        })
+    }
+}
+
+impl Reading {
+    pub(crate) fn push(&mut self, chunk: &[u8]) {
+        self.meter.push(chunk);
+    }
+
+    /// Ends the reading of a whole reply.
+    pub(crate) fn end(mut self, is_hidden: bool) {
+        self.entry.is_hidden = is_hidden;
+    }
+}
+
+impl Drop for Reading {
+    fn drop(&mut self) {
+        let mut entry = std::mem::take(&mut self.entry);
+        if !std::mem::take(&mut self.meter).read_into(&mut entry) {
+            return self.ledger.tally.used_unknown();
+        }
+        entry.model = entry.model.chars().take(MAX_MODEL_CHARACTERS).collect();
+        self.ledger.add(entry);
+    }
+}
+
+/// Enough of a hash to tell things apart in a report.
+fn fingerprint(hash: &[u8; 32]) -> String {
+    hash[..6].iter().map(|byte| format!("{byte:02x}")).collect()
+}

@@ -29,7 +29,8 @@ const MAX_TOOLS: usize = 128;
 ///
 /// A request that has tools gains the recall tools, which [`recall`](Self::recall) answers. One that
 /// has none is left alone for as long as it fits. Where the model cannot call them, as under a forced
-/// `tool_choice`, it is not reminded to keep notes, and what it is answering is not clipped.
+/// `tool_choice`, it is not reminded to keep notes, and what it is answering is not clipped. Where
+/// it cannot be given them at all, nothing is folded until the provider finds a request too long.
 ///
 /// ```
 /// use foldback_provider::llm::Policy;
@@ -78,6 +79,8 @@ pub struct RequestState {
     /// Whether the provider has refused old thinking, and so binds it whatever the model's name.
     pub(super) refuses_thinking: bool,
     pub(super) mode: Mode,
+    /// Whether the provider has found the client's own request too long.
+    pub(super) must_fold: bool,
 }
 
 /// A request that is ready to send.
@@ -192,16 +195,18 @@ impl RequestFolder {
     /// Tells the folder of `request`.
     fn read(&mut self, request: &RawRequest<'_>) -> Result<(), FoldError> {
         self.preamble.update(request, &mut self.folder)?;
-        // A marker names only the tools that the model has, so this takes another folder.
-        let wire = self.protocol.wire();
         let tools = self.preamble.tools.theirs.len();
-        let takes_tools = self.state.mode != Mode::FoldedWithoutOurTools
-            && !(tools <= MAX_TOOLS && tools + self.policy.recall_specs().len() > MAX_TOOLS)
-            // Several servers take a schema for the answer only in a request that has no tools.
-            && !(tools == 0 && wire.wants_typed_answer(request.members()));
-        if takes_tools == self.folder.recall_tools().is_empty()
-            && !self.policy.recall_specs().is_empty()
-        {
+        let has_no_room = self.protocol != Protocol::Anthropic
+            && tools <= MAX_TOOLS
+            && tools + self.policy.recall_specs().len() > MAX_TOOLS;
+        self.attempts.can_never_recall =
+            has_no_room || self.state.mode == Mode::FoldedWithoutOurTools;
+        // Several servers take a schema for the answer only in a request that has no tools.
+        let bars_tools = tools == 0 && self.protocol.wire().wants_typed_answer(request.members());
+        let takes_tools = !self.attempts.can_never_recall && !bars_tools;
+        let has_tools = !self.folder.recall_tools().is_empty();
+        // A marker names only the tools that the model has, so a change takes another folder.
+        if takes_tools != has_tools && !self.policy.recall_specs().is_empty() {
             let names = [ToolSpec::SEARCH_TRACE, ToolSpec::READ_TRACE, ToolSpec::KEEP_NOTES];
             let withdrawn = names.into_iter().filter(|_| !takes_tools);
             self.folder = Folder::new(withdrawn.fold(self.policy.clone(), Policy::without_tool));

@@ -30,6 +30,8 @@ pub(super) struct Attempts {
     pub(super) tokens: usize,
     /// How many items the client's own request has.
     pub(super) items: usize,
+    /// Whether the recall tools cannot be added: the request has too many, or the model takes none.
+    pub(super) can_never_recall: bool,
     has_given_up: bool,
 }
 
@@ -56,7 +58,10 @@ impl RequestFolder {
                 return Some(THINKING_LEFT_OUT);
             }
             if is_too_long && !self.attempts.has_given_up {
-                self.state.mode = Mode::Folded;
+                self.state.must_fold = true;
+                if self.state.mode == Mode::AsItCame {
+                    self.state.mode = Mode::Folded;
+                }
                 return Some("the client's own request was too long, so it is folded again");
             }
             return None;
@@ -116,6 +121,10 @@ impl RequestFolder {
 
     /// The further of the two retreats: the one that the conversation remembers, and this request's.
     pub(super) fn mode(&self) -> Mode {
+        if self.attempts.can_never_recall && !self.state.must_fold {
+            // What a fold took away would be lost for good.
+            return Mode::AsItCame;
+        }
         self.state.mode.max(self.attempts.passing_mode)
     }
 }

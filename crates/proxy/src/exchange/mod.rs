@@ -229,6 +229,9 @@ impl Exchange {
             }
             folded => folded?,
         };
+        if !session.folder.is_folding() && !self.has_sent {
+            tally.not_folded("the provider takes no changed request, or no recall tools");
+        }
         self.tab.folded(&folded, session.folder.unfolded_tokens());
         if self.purpose == Purpose::Reply {
             tally.folded(&folded);

@@ -94,6 +94,10 @@ impl Llm for Fallback {
         self.first.takes_reasoning(origin) || self.second.takes_reasoning(origin)
     }
 
+    fn cache_lifetime(&self) -> Option<Duration> {
+        self.first.cache_lifetime()
+    }
+
     async fn complete(
         &self,
         prompt: &Prompt,

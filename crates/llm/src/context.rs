@@ -1,4 +1,5 @@
 use std::sync::Arc;
+use std::time::Duration;
 
 use foldback_schema::{Conversation, FoldState, MsgId, Span, SpanId, ToolSpec, UserMessage};
 
@@ -22,6 +23,8 @@ pub struct PromptContext<'a> {
     pub(crate) other_tools: usize,
     /// Whether the prompt may end with a new reminder to keep notes.
     pub(crate) may_remind: bool,
+    /// The time since the last request, from a folder's caller. Its history has no times.
+    pub(crate) pause: Duration,
     running: Option<SpanId>,
     fold: Option<&'a FoldState>,
 }
@@ -42,6 +45,7 @@ impl<'a> PromptContext<'a> {
             tools_after_overflow: &[],
             other_tools: 0,
             may_remind: true,
+            pause: Duration::ZERO,
             running: None,
             fold: None,
         }

@@ -25,7 +25,7 @@ pub struct Built {
     /// The user's messages, steering and pins that this prompt is the first to show clipped.
     pub clipped: Vec<Clip>,
     /// Under a budget, how many tokens of steps can be added before a reminder, a clip or a fold is due.
-    /// Text that is nearly all padding may be clipped sooner.
+    /// A new turn or a long pause may bring a fold sooner, and text that is nearly all padding a clip.
     pub headroom: Option<usize>,
     /// What the prompt shows of the conversation.
     pub visibility: Visibility,

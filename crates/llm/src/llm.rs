@@ -1,4 +1,5 @@
 use std::fmt;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use auto_impl::auto_impl;
@@ -33,6 +34,12 @@ pub trait Llm: Send + Sync {
     fn takes_reasoning(&self, origin: &str) -> bool {
         let _ = origin;
         true
+    }
+
+    /// How long a pause its provider's cache outlasts, if that is known. Otherwise the
+    /// [policy's figure](crate::Policy::with_cache_lifetime) holds.
+    fn cache_lifetime(&self) -> Option<Duration> {
+        None
     }
 
     /// Gets the next reply, passing its pieces to `on_delta` if they arrive early.

@@ -1,5 +1,6 @@
 use std::env::VarError;
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use foldback_schema::{Conversation, Edit, FoldState, Note, Span, ToolSpec, UserMessage};
 
@@ -11,6 +12,8 @@ use crate::prompt::{Prompt, PromptItem};
 use crate::recall_specs;
 
 const LAST_N_VARIABLE: &str = "TFROBOT_INJECT_TRACE_LAST_N";
+/// The shortest time for which the large providers keep a prompt in their cache.
+const CACHE_LIFETIME: Duration = Duration::from_secs(5 * 60);
 
 /// How much of a conversation a model is shown.
 ///
@@ -25,6 +28,7 @@ pub struct Policy {
     /// The recall tools that are switched off.
     disabled_tools: Vec<&'static str>,
     last_n: Option<usize>,
+    cache_lifetime: Duration,
     locale: Locale,
     pub(crate) scale: Scale,
 }
@@ -51,8 +55,9 @@ impl Policy {
         Ok(Self::default().with_last_n(last_n.clone()?))
     }
 
-    /// Shows everything while the whole request fits in `tokens`, and folds the oldest steps in one
-    /// large cut when it does not. It counts with [`Estimate`] unless told otherwise.
+    /// Keeps the whole request within `tokens`, by folding the oldest steps in one large cut: when it is
+    /// full, or sooner if it is well filled when a new turn begins or the provider's cache has expired.
+    /// It counts with [`Estimate`] unless told otherwise.
     pub fn budget(tokens: usize) -> Self {
         Self { budget: Some(tokens), last_n: None, ..Self::default() }
     }
@@ -83,6 +88,14 @@ impl Policy {
         self
     }
 
+    /// Says how long a pause the provider's cache outlasts, which is five minutes by default. After a
+    /// longer one a fold costs nothing, so it comes sooner. A model's
+    /// [own figure](crate::Llm::cache_lifetime) takes the place of this.
+    pub fn with_cache_lifetime(mut self, lifetime: Duration) -> Self {
+        self.cache_lifetime = lifetime;
+        self
+    }
+
     /// Counts tokens with `counter`.
     pub fn with_counter(mut self, counter: impl TokenCounter + 'static) -> Self {
         self.scale = Scale::new(counter);
@@ -98,6 +111,11 @@ impl Policy {
     /// The budget or the history budget, if it has one.
     pub fn token_budget(&self) -> Option<usize> {
         self.budget
+    }
+
+    /// How long a pause it takes the provider's cache to outlast.
+    pub fn cache_lifetime(&self) -> Duration {
+        self.cache_lifetime
     }
 
     /// How many earlier turns' traces it shows, unless it shows them all.
@@ -253,6 +271,7 @@ impl Default for Policy {
             history_only: false,
             disabled_tools: Vec::new(),
             last_n: Some(1),
+            cache_lifetime: CACHE_LIFETIME,
             locale: Locale::default(),
             scale: Scale::new(Estimate),
         }

@@ -15,7 +15,9 @@ impl Percent {
 
 // Parts of the room.
 
-/// The most that one record takes before it is clipped.
+/// The most that a tool's result takes before it is clipped.
+pub(crate) const WHOLE_RESULT: Percent = Percent(66);
+/// The most that any other record takes, and the size of a clip.
 pub(crate) const RECORD: Percent = Percent(33);
 /// What the newest step is clipped to when it is larger than the room. The rest is left for a digest.
 pub(crate) const SQUEEZED_STEP: Percent = Percent(87);
@@ -27,20 +29,39 @@ const NOTES: Percent = Percent(25);
 pub(crate) const NOTES_ASKED: Percent = Percent(10);
 /// The most that earlier user messages take. They may hold standing instructions.
 const INSTRUCTIONS: Percent = Percent(33);
+/// The most that the skills and plans of finished turns take.
+const OLD_GUIDES: Percent = Percent(10);
 /// The most that the digest takes.
 const DIGEST: Percent = Percent(22);
 /// A longer digest adds less and less. Under a large budget it gets this many tokens,
-/// plus `LONG_DIGEST` of the room.
+/// plus `LONG_DIGEST` of the room, up to `LONGEST_DIGEST`.
 const LONG_DIGEST_BASE: usize = 1_200;
 const LONG_DIGEST: Percent = Percent(8);
+const LONGEST_DIGEST: usize = 3_000;
 /// What the newest step and the whole steps before it take together.
-const RECENT: Percent = Percent(15);
+const RECENT: Percent = Percent(5);
+/// The most that the steps which show the files in use take.
+const WORKING_SET: Percent = Percent(15);
+/// The same, in a fold of finished turns. The next task may need other files.
+const WORKING_SET_BETWEEN_TASKS: Percent = Percent(10);
+/// The most that the answers of finished turns take, apart from the latest.
+const ACCOUNTS: Percent = Percent(15);
+/// Older answers matter less and less, so under a large budget they take no more tokens than this.
+const MOST_FOR_ACCOUNTS: usize = 1_500;
 /// The bounds of the reminder's margin.
 pub(crate) const LEAST_MARGIN: Percent = Percent(20);
 pub(crate) const MOST_MARGIN: Percent = Percent(40);
 
 // Parts of the budget less the preamble.
 
+/// A new turn begins with a fold if the steps of finished turns take this much.
+pub(crate) const AT_NEW_TURN: Percent = Percent(33);
+/// The same, if another turn as large as the last would not fit.
+pub(crate) const BEFORE_LARGE_TURN: Percent = Percent(20);
+/// A prompt whose cache has expired is folded if its steps take this much.
+pub(crate) const AFTER_PAUSE: Percent = Percent(20);
+/// A running task of up to this size stays whole, and only finished turns are folded.
+pub(crate) const WHOLE_TASK: Percent = Percent(50);
 /// The essentials are clipped once they take more than this, which leaves too little for a step.
 pub(crate) const LARGE_ESSENTIALS: Percent = Percent(87);
 /// What they are then clipped to. It is well below that, so that several steps fit before the next fold.
@@ -53,6 +74,8 @@ pub(crate) const FIRST_MARGIN: Percent = Percent(25);
 /// With less than this beside the preamble, a model could not work from clips. That is a mistake in
 /// the settings, which an error reports.
 pub(crate) const LEAST_FOR_CLIPPING: usize = 512;
+/// A fold of fewer tokens of steps than this saves too little to be made early.
+pub(crate) const LEAST_FOR_EARLY_FOLD: usize = 3_500;
 /// The size of a page when there is no budget, and the most that it is under a large one.
 pub(crate) const LARGEST_PAGE: usize = 4_000;
 /// A smaller page would be all heading.
@@ -72,23 +95,55 @@ const PAGE: Percent = Percent(20);
 pub(crate) struct Allowance {
     /// For user messages and steering before the cut, with their markers.
     pub(crate) instructions: usize,
+    /// Of that, for the skills and plans of finished turns.
+    pub(crate) old_guides: usize,
     pub(crate) digest: usize,
     /// For the excerpts that the state stores. It does not shrink when one large step crowds out the
     /// digest, so the next fold can show those excerpts again.
     pub(crate) stored_digest: usize,
+    /// The most that the markers of finished turns take, and still stay as they are.
+    pub(crate) settled: usize,
     /// For whole steps before the newest.
     pub(crate) recent: usize,
+    /// For the answers of finished turns.
+    pub(crate) accounts: usize,
+    /// For the steps that show the files in use.
+    pub(crate) working_set: usize,
+    /// For all the messages and steps together.
+    pub(crate) units: usize,
 }
 
 impl Allowance {
-    /// Shares out `room`, of which the newest step and the model's notes have taken their part.
-    pub(crate) fn new(room: usize, newest: usize, notes: usize) -> Self {
+    /// Shares out `room`, of which the newest step and the model's notes have taken their part, for a
+    /// fold that takes steps of the running task.
+    pub(crate) fn in_task(room: usize, newest: usize, notes: usize) -> Self {
         let refill = REFILL.of(room.saturating_sub(newest + notes));
         let instructions = INSTRUCTIONS.of(room).min(INSTRUCTIONS_OF_REFILL.of(refill));
-        let usual_digest = DIGEST.of(room).min(LONG_DIGEST_BASE + LONG_DIGEST.of(room));
+        let usual_digest =
+            DIGEST.of(room).min(LONG_DIGEST_BASE + LONG_DIGEST.of(room)).min(LONGEST_DIGEST);
         let digest = usual_digest.min(refill - instructions);
-        let recent = RECENT.of(room).saturating_sub(newest).min(refill - instructions - digest);
-        Self { instructions, digest, stored_digest: DIGESTS_STORED * usual_digest, recent }
+        Self {
+            instructions,
+            old_guides: OLD_GUIDES.of(room),
+            digest,
+            stored_digest: DIGESTS_STORED * usual_digest,
+            settled: digest / 2,
+            recent: RECENT.of(room).saturating_sub(newest).min(refill - instructions - digest),
+            accounts: ACCOUNTS.of(room).min(MOST_FOR_ACCOUNTS),
+            working_set: WORKING_SET.of(room),
+            units: refill - digest,
+        }
+    }
+
+    /// The same for a fold that takes only finished turns.
+    pub(crate) fn between_tasks(room: usize, newest: usize, notes: usize) -> Self {
+        let usual = Self::in_task(room, newest, notes);
+        Self {
+            digest: usual.digest / 2,
+            settled: usual.digest,
+            working_set: WORKING_SET_BETWEEN_TASKS.of(room),
+            ..usual
+        }
     }
 }
 

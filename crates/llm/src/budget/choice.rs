@@ -8,7 +8,9 @@ use super::clip::is_huge;
 use super::fitter::{Clips, Fitter};
 use super::instructions;
 use super::model_notes::only_keeps_notes;
+use super::moment::Reach;
 use super::state::State;
+use super::working_set::working_set;
 use crate::proportions::Allowance;
 use crate::timeline::{Body, Unit};
 
@@ -92,42 +94,108 @@ impl<'a> Candidates<'a> {
         self.choice(self.newest, &self.essential)
     }
 
-    /// The choice that also keeps as many recent steps and instructions as `allowance` holds.
+    /// The choice that also keeps what `allowance` holds. In order of need, that is the recent steps,
+    /// the user's words, the running task if the fold does not `reach` it, finished turns' answers, and
+    /// the steps that show the files in use.
     pub(super) fn within(
         &self,
         fitter: &Fitter<'_, '_>,
         allowance: &Allowance,
+        reach: Reach,
         clips: &mut Clips,
     ) -> Choice<'_, 'a> {
-        let first_recent = self.first_recent(fitter, allowance.recent, clips);
+        let mut tokens = allowance.recent;
+        let mut first = self.walk_back(self.newest, |index| {
+            self.essential[index] || take(fitter, &self.units[index], 0, &mut tokens, clips)
+        });
+        let mut left = allowance.units.saturating_sub(allowance.recent - tokens);
+
         let mut keep = self.essential.clone();
-        let tokens = allowance.instructions;
-        let weigh = |unit: &Unit<'_>| {
-            Some(weigh_within(fitter, unit, tokens.checked_sub(MARKER)?, clips)? + MARKER)
-        };
-        for index in instructions::choose(&self.units, &self.essential, first_recent, tokens, weigh)
-        {
+        for index in self.instructions(fitter, first, allowance, clips) {
             keep[index] = true;
+            left = left.saturating_sub(fitter.weigh(&self.units[index], clips) + MARKER);
         }
-        self.choice(first_recent, &keep)
+        if let Reach::FinishedTurns(task) = reach {
+            first = self.walk_back(first, |index| {
+                let unit = &self.units[index];
+                unit.place >= task && (keep[index] || take(fitter, unit, 0, &mut left, clips))
+            });
+        }
+        for index in self.accounts(fitter, first, allowance.accounts, clips) {
+            keep[index] = take(fitter, &self.units[index], MARKER, &mut left, clips);
+        }
+        let mut tokens = allowance.working_set.min(left);
+        for index in working_set(&self.units, first) {
+            keep[index] =
+                keep[index] || take(fitter, &self.units[index], MARKER, &mut tokens, clips);
+        }
+        self.choice(first, &keep)
     }
 
-    /// Walks back from the newest step until `tokens` are spent, and returns the index that it reached.
-    fn first_recent(&self, fitter: &Fitter<'_, '_>, mut tokens: usize, clips: &mut Clips) -> usize {
-        let mut first = self.newest;
-        for index in (self.first_live..self.newest).rev() {
-            if !self.essential[index] {
-                let Some(size) = weigh_within(fitter, &self.units[index], tokens, clips) else {
-                    break;
-                };
-                tokens -= size;
-            }
+    /// Walks back from `first` for as long as `takes` accepts each index, and returns where a cut can go.
+    fn walk_back(&self, mut first: usize, mut takes: impl FnMut(usize) -> bool) -> usize {
+        for index in (self.first_live..first).rev().take_while(|&index| takes(index)) {
             // A header shares the place of the step after it, so no cut can part them.
             if index == 0 || self.units[index - 1].place != self.units[index].place {
                 first = index;
             }
         }
         first
+    }
+
+    /// The indices of the instructions before `end` that are kept. A skill or a plan of a finished turn
+    /// may or may not still apply, so those get less room than the running task's.
+    fn instructions(
+        &self,
+        fitter: &Fitter<'_, '_>,
+        end: usize,
+        allowance: &Allowance,
+        clips: &mut Clips,
+    ) -> Vec<usize> {
+        let last_account = self.units.iter().rfind(|unit| fitter.is_account(unit));
+        let mut for_old_guides = allowance.old_guides;
+        let weigh = |unit: &Unit<'_>| {
+            let most = allowance.instructions.checked_sub(MARKER)?;
+            let size = weigh_within(fitter, unit, most, clips)? + MARKER;
+            let is_guide = unit.instruction().is_some_and(|found| found.key().is_some());
+            if is_guide && last_account.is_some_and(|account| unit.place < account.place) {
+                for_old_guides = for_old_guides.checked_sub(size)?;
+            }
+            Some(size)
+        };
+        instructions::choose(&self.units, &self.essential, end, allowance.instructions, weigh)
+    }
+
+    /// The indices of the finished turns' answers before `end` that are kept, newest first.
+    ///
+    /// The user may be replying to the latest, so it is kept whatever its size. The others are kept if
+    /// all fit in `tokens`. Otherwise only the newest that fit in half of it are, so that the next few
+    /// folds need not drop any.
+    fn accounts(
+        &self,
+        fitter: &Fitter<'_, '_>,
+        end: usize,
+        tokens: usize,
+        clips: &mut Clips,
+    ) -> Vec<usize> {
+        let all =
+            (0..self.units.len()).rev().filter(|&index| fitter.is_account(&self.units[index]));
+        let (mut chosen, mut used, mut within_half) = (Vec::new(), 0, 1);
+        for index in all {
+            if !chosen.is_empty() {
+                used += fitter.weigh(&self.units[index], clips) + MARKER;
+            }
+            if used > tokens {
+                chosen.truncate(within_half);
+                break;
+            }
+            chosen.push(index);
+            if used <= tokens / 2 {
+                within_half = chosen.len();
+            }
+        }
+        chosen.retain(|&index| index < end);
+        chosen
     }
 
     /// The choice that cuts before `first_recent`, and keeps the earlier units that `keep` marks.
@@ -196,6 +264,19 @@ fn newest_step(fitter: &Fitter<'_, '_>, units: &[Unit<'_>]) -> usize {
         |unit: &&Unit<'_>| unit.results().next().is_some() || fitter.timeline.is_own(unit);
     let newest = latest.filter(is_pending).or(units.last());
     newest.map_or(0, |newest| units.partition_point(|unit| unit.place < newest.place))
+}
+
+/// Takes the size of `unit`, and `extra` beside it, from `tokens`. Returns whether they were enough.
+fn take(
+    fitter: &Fitter<'_, '_>,
+    unit: &Unit<'_>,
+    extra: usize,
+    tokens: &mut usize,
+    clips: &mut Clips,
+) -> bool {
+    let size = tokens.checked_sub(extra).and_then(|most| weigh_within(fitter, unit, most, clips));
+    *tokens -= size.map_or(0, |size| size + extra);
+    size.is_some()
 }
 
 /// The size of `unit`, if it is at most `most`. A huge user message is turned away without counting it.

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::count::{Scale, WRAPPING, attachment};
 use crate::locale::Wording;
-use crate::proportions::LARGEST_PAGE;
+use crate::proportions::{LARGEST_PAGE, RECORD, WHOLE_RESULT};
 use crate::record_text;
 
 /// Text with more bytes than this for each token that it may take is clipped without being counted.
@@ -23,6 +23,8 @@ const GAP_LINE: usize = 36;
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Share {
     pub(super) tokens: usize,
+    /// A tool's result is shown whole up to this size, since the model asked for it.
+    pub(super) whole_result: usize,
     /// Whether pictures, PDFs and the recall tools' pages must keep within it too. They usually need not,
     /// since the model could not read the rest of them.
     pub(super) strict: bool,
@@ -31,12 +33,13 @@ pub(super) struct Share {
 }
 
 impl Share {
-    pub(super) fn usual(tokens: usize) -> Self {
-        Self { tokens, strict: false, drops_reasoning: false }
+    pub(super) fn usual(room: usize) -> Self {
+        let (tokens, whole_result) = (RECORD.of(room), WHOLE_RESULT.of(room));
+        Self { tokens, whole_result, strict: false, drops_reasoning: false }
     }
 
     pub(super) fn strict(tokens: usize) -> Self {
-        Self { strict: true, ..Self::usual(tokens) }
+        Self { tokens, whole_result: tokens, strict: true, drops_reasoning: false }
     }
 }
 
@@ -55,8 +58,10 @@ impl Clipper<'_> {
         if is_page && !share.strict && !is_huge(bytes_of(body), LARGEST_PAGE) {
             return None;
         }
-        let huge = is_huge(bytes_of(body), share.tokens);
-        if !huge && !self.exceeds(body, share) {
+        let whole =
+            if let RecordBody::Result(_) = body { share.whole_result } else { share.tokens };
+        let huge = is_huge(bytes_of(body), whole);
+        if !huge && !self.exceeds(body, Share { tokens: whole, ..share }) {
             return None;
         }
         let clipped: RecordBody = match body {

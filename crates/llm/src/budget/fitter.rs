@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
-use foldback_schema::{Content, MsgId, Note, NoteKind, Place, RecordBody};
+use foldback_schema::{Content, MsgId, Note, NoteKind, Place, RecordBody, ToolSpec};
 
 use super::clip::{Clipper, Share};
 use super::state::{Kept, State};
@@ -11,9 +12,9 @@ use crate::context::PromptContext;
 use crate::count::{Preamble, Scale};
 use crate::fingerprint::Fingerprint;
 use crate::limit::Limit;
+use crate::llm::Llm;
 use crate::policy::Policy;
 use crate::prompt::PromptItem;
-use crate::proportions::RECORD;
 use crate::timeline::{Body, RepeatedPins, Timeline, Unit};
 
 /// Some servers want roles to alternate, so an encoder puts a few words before a reply that follows
@@ -27,6 +28,9 @@ pub(crate) struct Fitter<'a, 's> {
     pub(super) limit: Limit,
     pub(super) preamble: Preamble,
     pub(super) may_remind: bool,
+    cache_lifetime: Duration,
+    /// The time since the last request, from a caller whose history has no times.
+    pause: Duration,
 }
 
 /// The clips in use, and the size above which a record gets one.
@@ -61,12 +65,38 @@ impl<'a, 's> Fitter<'a, 's> {
             limit: budget.limit(preamble.total()),
             preamble,
             may_remind: context.may_remind,
+            cache_lifetime: context
+                .llm
+                .and_then(Llm::cache_lifetime)
+                .unwrap_or(policy.cache_lifetime()),
+            pause: context.pause,
         })
     }
 
     /// The budget less the preamble.
     pub(super) fn available(&self) -> usize {
         self.limit.tokens.saturating_sub(self.preamble.total())
+    }
+
+    /// What `draft` leaves of the budget.
+    pub(super) fn free_beside(&self, draft: &Draft<'_>) -> usize {
+        self.limit.tokens.saturating_sub(draft.tokens)
+    }
+
+    /// Whether the provider's cache has expired, if the history shows a pause of this length.
+    pub(super) fn outlasts_cache(&self, pause: Duration) -> bool {
+        pause.max(self.pause) > self.cache_lifetime
+    }
+
+    /// Whether `unit` is the answer of a turn that used tools, and so gives an account of its steps. Some
+    /// agents send results in the user's role, so an answer without any steps finishes nothing.
+    pub(super) fn is_account(&self, unit: &Unit<'_>) -> bool {
+        let Body::Answer(_, Some(promoted)) = unit.body else { return false };
+        self.timeline.user(promoted.msg_id()).is_some_and(|user| {
+            let log = user.intermediate_trace().log();
+            let mut results = log.iter().filter_map(|record| record.as_result());
+            results.any(|result| !ToolSpec::is_recall(result.name()))
+        })
     }
 
     pub(super) fn clipper(&self) -> Clipper<'_> {
@@ -197,22 +227,23 @@ fn is_exempt_from_share(note: &Note) -> bool {
 }
 
 impl Clips {
-    /// No clips, and this share for each record.
-    pub(super) fn new(share: usize) -> Self {
+    /// No clips, and each record's usual share of `room`.
+    pub(super) fn new(room: usize) -> Self {
         let (records, messages) = Default::default();
-        Self { share: Share::usual(share), records, messages, changed: false }
+        Self { share: Share::usual(room), records, messages, changed: false }
     }
 
     pub(super) fn of(fitter: &Fitter<'_, '_>, state: &State) -> Self {
         Self {
             records: state.clips.iter().cloned().collect(),
             messages: state.message_clips.iter().cloned().collect(),
-            ..Self::new(Self::share_under(fitter, state))
+            share: Self::usual_share(fitter, state),
+            changed: false,
         }
     }
 
-    pub(super) fn share_under(fitter: &Fitter<'_, '_>, state: &State) -> usize {
-        RECORD.of(state.room.unwrap_or(fitter.limit.nominal))
+    pub(super) fn usual_share(fitter: &Fitter<'_, '_>, state: &State) -> Share {
+        Share::usual(state.room.unwrap_or(fitter.limit.nominal))
     }
 
     /// Puts the clips that `draft` shows into `state`.

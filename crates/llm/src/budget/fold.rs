@@ -1,4 +1,4 @@
-//! One large cut, for a prompt that has outgrown its budget.
+//! One large cut.
 
 use foldback_schema::Span;
 
@@ -6,8 +6,11 @@ use super::choice::Candidates;
 use super::fitter::{Draft, Fitter};
 use super::marker::{Handover, markers};
 use super::model_notes::ModelNotes;
+use super::moment::Reach;
 use super::reminder::margin;
+use super::report::FoldCause;
 use super::room::{Room, make_room};
+use super::settled::Settled;
 use super::state::State;
 use crate::digest::{Digest, Said};
 use crate::error::PromptError;
@@ -22,36 +25,61 @@ pub(super) struct Folded<'a> {
     pub(super) folded: usize,
 }
 
-pub(super) fn fold<'a>(fitter: &Fitter<'a, '_>, old: &State) -> Result<Folded<'a>, PromptError> {
+pub(super) fn fold<'a>(
+    fitter: &Fitter<'a, '_>,
+    old: &State,
+    cause: FoldCause,
+    reach: Reach,
+) -> Result<Folded<'a>, PromptError> {
     let timeline = &fitter.timeline;
     let mut candidates = Candidates::new(fitter, old);
     let notes = ModelNotes::latest(timeline, candidates.all(), old);
     // Notes that are in the newest step are shown there, so only older ones need room in a marker.
     let older_notes = notes.as_ref().filter(|notes| notes.place < candidates.least().cut);
     let mut room = make_room(fitter, &mut candidates, older_notes)?;
-    let allowance = Allowance::new(room.tokens, room.newest, room.notes);
-    let mut choice = candidates.within(fitter, &allowance, &mut room.clips);
+    let mut allowance = match reach {
+        Reach::FinishedTurns(_) => Allowance::between_tasks(room.tokens, room.newest, room.notes),
+        Reach::Task => Allowance::in_task(room.tokens, room.newest, room.notes),
+    };
+    if cause != FoldCause::Budget && reach != Reach::Task {
+        // The answer says how those last steps ended.
+        allowance.recent = 0;
+    }
+    let mut choice = candidates.within(fitter, &allowance, reach, &mut room.clips);
+
+    let bare = markers(timeline, &choice.kept, choice.cut, &Handover::default());
+    let mut settled = Settled::of(fitter, old, &bare, notes.as_ref());
+    let settled_notes = settled.notes_marker.map_or(0, |_| room.notes);
+    if fitter.weigh_markers(settled.pieces) > allowance.settled + settled_notes {
+        settled = Settled::default();
+    }
 
     let mut digest = Digest::of(&old.excerpts);
-    digest.add(&choice.folded, choice.recent, timeline);
+    digest.add(&choice.folded, timeline);
+    let mut excerpts = digest.take_before(settled.end);
     let ranking = digest.rank(
         said_elsewhere(timeline, notes.as_ref()),
         allowance.stored_digest,
         fitter.scale,
     );
-    let folded_notes = notes.as_ref().filter(|notes| notes.place < choice.cut);
+    let folded_notes =
+        notes.as_ref().filter(|notes| notes.place < choice.cut && settled.notes_marker.is_none());
     let handover = Handover {
         digest: ranking.lines(allowance.digest),
         notes: folded_notes.map(|notes| notes.for_marker(fitter, room.tokens)),
     };
+    excerpts.extend(ranking.excerpts());
 
     let Room { tokens: room, mut clips, .. } = room;
     let mut state = State::clone(old);
     state.kept = markers(timeline, &choice.kept, choice.cut, &handover);
+    state.kept[..settled.pieces.len()].clone_from_slice(settled.pieces);
+    state.notes_marker = settled.notes_marker;
     let mut draft = fitter.draft(&state.kept, choice.cut, &mut clips);
     if draft.tokens > fitter.limit.tokens {
         // With next to no room, even the markers' titles do not fit.
         choice = candidates.least();
+        state.notes_marker = None;
         state.kept = markers(timeline, &choice.kept, choice.cut, &Handover::default());
         draft = fitter.draft(&state.kept, choice.cut, &mut clips);
     }
@@ -59,7 +87,7 @@ pub(super) fn fold<'a>(fitter: &Fitter<'a, '_>, old: &State) -> Result<Folded<'a
     state.span_id = timeline.running.map(Span::span_id);
     (state.room, state.reminder) = (Some(room), None);
     state.notes = notes.map(|notes| notes.place);
-    state.excerpts = ranking.excerpts();
+    state.excerpts = excerpts;
     state.cut = choice.cut;
     // If an undo or an edit shifts the history before the cut, this unit is no longer at its place.
     state.landmark = choice.recent.first().or(candidates.all().last()).map(|unit| unit.place);

@@ -37,9 +37,10 @@ pub(super) fn markers(
             .filter(|line| after < line.place && line.place < before)
             .collect();
         if !lines.is_empty() && !digest.is_empty() {
-            if !std::mem::replace(&mut titled, true) {
-                lines.push(timeline.wording.digest_title().to_owned());
-            }
+            let wording = timeline.wording;
+            let title = if titled { wording.short_digest_title() } else { wording.digest_title() };
+            lines.push(title.to_owned());
+            titled = true;
             // A gap within one trace has named that trace already.
             let named = (after.msg_id() == before.msg_id()).then(|| after.msg_id());
             lines.extend(timeline.wording.digest_lines(digest, named));

@@ -1,4 +1,4 @@
-//! The budget: show everything while it fits, and fold in one large cut when it does not.
+//! The budget: let a prompt grow, and fold it in one large cut at a good moment, or when it is full.
 //!
 //! A provider charges little for the part of a prompt that repeats the start of the one before. So
 //! between folds a prompt only grows at its end, and a fold frees most of the budget, so that the next
@@ -19,14 +19,17 @@
 //! - The *essentials* are the units that are always shown: the first and latest user messages, and
 //!   whatever is pinned.
 //! - The *room* is the budget less the preamble and the essentials.
+//! - A turn that used tools and ended with an answer is *finished*, and that answer is its *account*.
+//!   The *running task* is all that follows the latest account.
 //! - A record larger than its *share* of the room is shown as a *clip*: its start and its end.
 //!
 //! # Building a prompt ([`fit`])
 //!
-//! 1. Drop the stored state if it was made for other settings or another history ([`validity`]).
-//! 2. Draft the prompt that the state describes ([`fitter`]). If there is room to spare, that is all.
-//! 3. The first time that it is nearly full, end it with a reminder to keep notes ([`reminder`]).
-//! 4. If it is too large, fold.
+//! 1. Drop the stored state if it was made for other settings or another history ([`validity`]). If only
+//!    the text of some results has changed, quote them again ([`requote`]).
+//! 2. Draft the prompt that the state describes ([`fitter`]).
+//! 3. Fold if it is too large, or if this is a good [`moment`] and it is well filled.
+//! 4. The first time that the running task nearly fills it, end it with a [`reminder`] to keep notes.
 //! 5. Put back any steps that the model asked for with `expand_context` ([`unfold`]).
 //!
 //! # Choosing a fold ([`fold`])
@@ -34,10 +37,10 @@
 //! 1. List the units that are now shown, and find the essentials and the newest step among them
 //!    ([`choice`]).
 //! 2. Fit those in, clipping them if need be ([`room`]).
-//! 3. Share out a small part of what is left ([`proportions`](crate::proportions)), and keep as many recent steps and
-//!    earlier user messages as their parts hold. The cut goes before the oldest of those steps.
+//! 3. Share out a small part of what is left ([`proportions`](crate::proportions)) among recent steps,
+//!    [`instructions`], accounts and the [`working_set`]. The cut goes before the oldest recent step.
 //! 4. Add all the rest to the [digest](crate::digest), and write the markers, which show the digest
-//!    and the model's latest notes ([`marker`]).
+//!    and the model's latest notes ([`marker`]). Those of earlier turns stay as they are ([`settled`]).
 
 // Each of these uses only the ones above it.
 mod report;
@@ -50,15 +53,19 @@ mod fitter;
 mod instructions;
 mod marker;
 mod model_notes;
+mod moment;
 mod validity;
+mod working_set;
 
 mod choice;
+mod settled;
 
 mod room;
 
 mod reminder;
 
 mod fold;
+mod requote;
 mod unfold;
 
 use std::borrow::Cow;
@@ -67,10 +74,12 @@ use fitter::Clips;
 pub(crate) use fitter::Fitter;
 use foldback_schema::{NoteKind, Place};
 pub(crate) use model_notes::notes_text;
+use moment::Turns;
 use reminder::Next;
 pub use report::{Clip, FoldCause, FoldReport};
 pub(crate) use room::room_of;
 pub(crate) use state::State;
+use validity::Validity;
 
 use crate::error::PromptError;
 use crate::timeline::{Body, Unit};
@@ -93,27 +102,37 @@ pub(crate) struct Fitted<'a> {
 /// Fits a timeline into its budget, changing `stored` no more than it must.
 pub(crate) fn fit<'a>(fitter: &Fitter<'a, '_>, stored: &State) -> Result<Fitted<'a>, PromptError> {
     // The first thing that keeps this prompt from extending the last one is the one reported.
-    let mut cause = validity::why_stale(fitter, stored);
-    let mut state = match cause {
-        Some(_) => Cow::Owned(State::default()),
-        None => Cow::Borrowed(stored),
+    let (mut state, mut cause) = match validity::check(fitter, stored) {
+        Validity::Holds => (Cow::Borrowed(stored), None),
+        Validity::ResultsChanged => {
+            (Cow::Owned(requote::requote(fitter, stored)), Some(FoldCause::History))
+        }
+        Validity::Stale(cause) => (Cow::Owned(State::default()), Some(cause)),
     };
 
     let mut clips = Clips::of(fitter, &state);
     let mut draft = fitter.draft(&state.kept, state.cut, &mut clips);
+    let mut due =
+        Turns::of(fitter, &state, &draft).early_fold(fitter.free_beside(&draft), &mut clips);
+    if due.is_none() {
+        match reminder::remind_or_fold(fitter, &state, &mut draft, &mut clips) {
+            Next::Send if !clips.changed => {}
+            Next::Send => clips.store(state.to_mut(), &draft),
+            Next::Remind(reminder) => {
+                state.to_mut().reminder = Some(reminder);
+                clips.store(state.to_mut(), &draft);
+            }
+            Next::Fold => {
+                let reach = Turns::of(fitter, &state, &draft).reach(0, &mut clips);
+                due = Some((FoldCause::Budget, reach));
+            }
+        }
+    }
     let mut folded = 0;
-    match reminder::remind_or_fold(fitter, &state, &mut draft, &mut clips) {
-        Next::Send if !clips.changed => {}
-        Next::Send => clips.store(state.to_mut(), &draft),
-        Next::Remind(reminder) => {
-            state.to_mut().reminder = Some(reminder);
-            clips.store(state.to_mut(), &draft);
-        }
-        Next::Fold => {
-            let new = fold::fold(fitter, &state)?;
-            (state, draft, folded) = (Cow::Owned(new.state), new.draft, new.folded);
-            cause.get_or_insert(FoldCause::Budget);
-        }
+    if let Some((moment, reach)) = due {
+        let new = fold::fold(fitter, &state, moment, reach)?;
+        (state, draft, folded) = (Cow::Owned(new.state), new.draft, new.folded);
+        cause.get_or_insert(moment);
     }
 
     let asked = unfold::pending(fitter, &state);
@@ -134,7 +153,8 @@ pub(crate) fn fit<'a>(fitter: &Fitter<'a, '_>, stored: &State) -> Result<Fitted<
         Some(_) => fitter.limit.tokens,
         None => reminder::threshold(fitter, &state),
     };
-    let headroom = ceiling.saturating_sub(draft.tokens).min(Clips::share_under(fitter, &state));
+    let headroom =
+        ceiling.saturating_sub(draft.tokens).min(Clips::usual_share(fitter, &state).tokens);
     let clipped = state.clips.len() + state.message_clips.len();
     let state = match state {
         Cow::Owned(state) => Some(validity::stamp(fitter, state)),

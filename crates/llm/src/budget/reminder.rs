@@ -2,7 +2,8 @@
 //!
 //! The reminder comes once between two folds, when the prompt is nearly full and the model still sees
 //! its steps. Whatever the model does then, the prompt grows until it is full. The reminder is part of
-//! the fold state and is no record, so the fold takes it away.
+//! the fold state and is no record, so the fold takes it away. There is none if the fold will take only
+//! finished turns, whose answers are their account.
 //!
 //! The *margin* is how many tokens are still free when it comes.
 
@@ -11,6 +12,7 @@ use std::sync::Arc;
 use foldback_schema::{Note, NoteKind, Place};
 
 use super::fitter::{Clips, Draft, Fitter};
+use super::moment::{Reach, Turns};
 use super::room::{Squeeze, room_of, squeeze};
 use super::state::{Reminder, State};
 use crate::prompt::PromptItem;
@@ -45,6 +47,7 @@ pub(super) fn remind_or_fold(
         insert(fitter, reminder, index + 1, draft);
     } else if draft.tokens > threshold(fitter, state)
         && is_worth_asking(fitter, draft)
+        && Turns::of(fitter, state, draft).reach(fitter.free_beside(draft), clips) == Reach::Task
         && let Some(reminder) = add_reminder(fitter, state, draft, clips)
     {
         return Next::Remind(reminder);
@@ -119,8 +122,8 @@ fn insert(fitter: &Fitter<'_, '_>, reminder: &Reminder, index: usize, draft: &mu
     draft.units.insert(index, Unit::new(Place::default(), Body::Label(item)));
 }
 
-/// Clips the newest step by `excess` tokens, so that a large result does not skip the reminder. The
-/// prompt is then full, and the fold that follows the notes shows that step at its usual size again.
+/// If the newest step is clipped anyway, clips it by `excess` more tokens, so that it does not skip the
+/// reminder. The prompt is then full, and the fold that follows shows that step at its usual size again.
 fn shorten_newest_step(
     fitter: &Fitter<'_, '_>,
     state: &State,
@@ -131,12 +134,12 @@ fn shorten_newest_step(
     let Some(newest) = draft.units.iter().rposition(|unit| unit.reply().is_some()) else {
         return false;
     };
-    let (step, after) = (&draft.units[newest], &draft.units[newest + 1..]);
-    // Had the step crossed the threshold when it was new, the reminder would have come then. So if it
-    // did not, it may have been sent whole, and clipping it now would miss the cache.
-    let may_have_been_sent =
-        draft.tokens - fitter.weigh_all(after, clips) <= threshold(fitter, state);
-    if may_have_been_sent {
+    let step = &draft.units[newest];
+    let is_newly_clipped = |(place, _): (Place, _)| {
+        clips.records.contains_key(&place) && state.clipped_places().all(|known| known != place)
+    };
+    // A step that has been sent stays as it was, or the cache would miss.
+    if !step.records().any(is_newly_clipped) {
         return false;
     }
     let size = fitter.weigh(step, clips);

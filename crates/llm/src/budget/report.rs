@@ -27,6 +27,10 @@ pub struct FoldReport {
 pub enum FoldCause {
     /// The prompt outgrew its budget.
     Budget,
+    /// A new turn began, and finished turns filled much of the budget.
+    NewTurn,
+    /// The provider's cache had expired during a pause, so a fold cost nothing.
+    Pause,
     /// The model asked to see more.
     Expansion,
     /// The budget, the counter, the language or the recall tools changed.

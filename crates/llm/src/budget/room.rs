@@ -16,7 +16,7 @@ use super::state::State;
 use crate::count::Preamble;
 use crate::error::PromptError;
 use crate::proportions::{
-    CLIPPED_ESSENTIALS, LARGE_ESSENTIALS, LEAST_FOR_CLIPPING, REASONING, RECORD, SQUEEZED_STEP,
+    CLIPPED_ESSENTIALS, LARGE_ESSENTIALS, LEAST_FOR_CLIPPING, REASONING, SQUEEZED_STEP,
 };
 use crate::timeline::{Body, Unit};
 
@@ -66,7 +66,7 @@ pub(super) fn make_room(
         }
 
         let room = available.saturating_sub(essentials);
-        clips.share = Share::usual(RECORD.of(room));
+        clips.share = Share::usual(room);
         let step: Vec<_> = candidates.newest().collect();
         let drops_reasoning = reasoning_in(fitter, &step) > REASONING.of(room);
         let notes = notes.map_or(0, |notes| fitter.scale.text(&notes.for_marker(fitter, room)));

@@ -21,6 +21,9 @@ pub(crate) struct State {
     /// A hash of the records and messages that this state quotes, and of its `landmark`.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) history: u32,
+    /// The same hash without the text of any tool's result.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) outline: u32,
     /// A step or message beside the cut. If it moves or changes, so has the history before it.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) landmark: Option<Place>,
@@ -51,6 +54,9 @@ pub(crate) struct State {
     /// The step that holds the model's latest notes.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) notes: Option<Place>,
+    /// The index in `kept` of the marker that shows those notes, unless it is the last marker.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) notes_marker: Option<usize>,
     /// The model is reminded to keep notes once fewer tokens than this are free.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) margin: Option<usize>,
@@ -91,6 +97,12 @@ impl State {
             Kept::Shown(place) => Some(*place),
             Kept::Marker(_) => None,
         })
+    }
+
+    /// The index in `kept` of the marker that shows the model's notes, if they have been folded.
+    pub(crate) fn marker_with_notes(&self) -> Option<usize> {
+        self.notes.filter(|&notes| notes < self.cut)?;
+        self.notes_marker.or(self.kept.iter().rposition(|kept| matches!(kept, Kept::Marker(_))))
     }
 
     /// The places of the records and the messages that it clips.

@@ -3,12 +3,9 @@
 use foldback_schema::{Expansion, MsgId, Place};
 
 use super::fitter::{Clips, Draft, Fitter};
-use super::marker::{Handover, markers};
-use super::model_notes::ModelNotes;
 use super::reminder::threshold;
-use super::room::room_of;
+use super::requote::rewrite_markers;
 use super::state::State;
-use crate::digest::{Digest, Said};
 use crate::timeline::Unit;
 
 /// Room for the markers that an expansion rewords or adds.
@@ -71,19 +68,8 @@ pub(super) fn unfold<'a>(
     kept.sort_by_key(|unit| unit.place);
     let kept: Vec<_> = kept.iter().collect();
 
-    // The digest gets what the old markers had left beside their other lines.
-    let notes =
-        ModelNotes::latest(&fitter.timeline, &[], state).filter(|notes| notes.place < state.cut);
-    let notes = notes.map(|notes| notes.for_marker(fitter, room_of(fitter, state)));
-    let mut handover = Handover { notes, digest: Vec::new() };
-    let plain = markers(&fitter.timeline, &kept, state.cut, &handover);
-    let for_digest = fitter.weigh_markers(&state.kept).saturating_sub(fitter.weigh_markers(&plain));
-    handover.digest = Digest::of(&state.excerpts)
-        .rank(Said::default(), for_digest, fitter.scale)
-        .lines(for_digest);
-
     let mut state = state.clone();
-    state.kept = markers(&fitter.timeline, &kept, state.cut, &handover);
+    rewrite_markers(fitter, &mut state, &kept);
     let draft = fitter.draft(&state.kept, state.cut, &mut clips);
     clips.store(&mut state, &draft);
     (draft.tokens <= ceiling).then_some((state, draft))

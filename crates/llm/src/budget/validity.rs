@@ -3,7 +3,7 @@
 //! A state holds copies of text, in its markers and clips. If the caller has undone or edited what
 //! they quote, or passes the state of another conversation, those copies must not be sent.
 
-use foldback_schema::{Message, Place, Step};
+use foldback_schema::{Message, Place, Record, Step};
 
 use super::fitter::Fitter;
 use super::report::FoldCause;
@@ -14,31 +14,43 @@ use crate::timeline::Timeline;
 /// Increase this when the markers' format changes, so that stored ones are written anew.
 const MARKER_VERSION: u64 = 2;
 
-/// Why `state` cannot be used, if it cannot.
-pub(super) fn why_stale(fitter: &Fitter<'_, '_>, state: &State) -> Option<FoldCause> {
+pub(super) enum Validity {
+    Holds,
+    /// Only the text of some results is no longer as it was, as when a client blanks its old ones.
+    ResultsChanged,
+    Stale(FoldCause),
+}
+
+pub(super) fn check(fitter: &Fitter<'_, '_>, state: &State) -> Validity {
     let timeline = &fitter.timeline;
     if is_blank(state) {
-        None
-    } else if state.settings != hash_settings(fitter)
+        return Validity::Holds;
+    }
+    if state.settings != hash_settings(fitter)
         || state.reminder.is_some() && !timeline.wording.offers_notes()
     {
-        Some(FoldCause::Settings)
+        return Validity::Stale(FoldCause::Settings);
+    }
+    let reminded_after = state.reminder.as_ref().map(|reminder| reminder.after);
+    if quotes_hidden_steps(timeline, state)
+        || !suits_running_chain(timeline, state)
+        || reminded_after.is_some_and(|place| timeline.unit_at(place).is_none())
+    {
+        Validity::Stale(FoldCause::History)
+    } else if state.history == hash_quoted(timeline, state, Fingerprint::record) {
+        Validity::Holds
+    } else if state.outline == hash_quoted(timeline, state, outline_of) {
+        Validity::ResultsChanged
     } else {
-        let holds = state.history == hash_quoted(timeline, state)
-            && !quotes_hidden_steps(timeline, state)
-            && suits_running_chain(timeline, state)
-            && state
-                .reminder
-                .as_ref()
-                .is_none_or(|reminder| timeline.unit_at(reminder.after).is_some());
-        (!holds).then_some(FoldCause::History)
+        Validity::Stale(FoldCause::History)
     }
 }
 
 /// Records in `state` what it was made for.
 pub(super) fn stamp(fitter: &Fitter<'_, '_>, mut state: State) -> State {
     state.settings = if is_blank(&state) { 0 } else { hash_settings(fitter) };
-    state.history = hash_quoted(&fitter.timeline, &state);
+    state.history = hash_quoted(&fitter.timeline, &state, Fingerprint::record);
+    state.outline = hash_quoted(&fitter.timeline, &state, outline_of);
     state
 }
 
@@ -55,27 +67,43 @@ fn hash_settings(fitter: &Fitter<'_, '_>) -> u32 {
     hash.number(fitter.scale.id().into()).number(fitter.limit.nominal as u64).finish()
 }
 
+/// Adds a record to a hash.
+type AddRecord = fn(Fingerprint, &Record) -> Fingerprint;
+
+/// Adds `record` to `hash`, but of a result only which call it answers.
+fn outline_of(hash: Fingerprint, record: &Record) -> Fingerprint {
+    match record.as_result() {
+        Some(result) => hash.bytes(result.call_id().as_str().as_bytes()),
+        None => hash.record(record),
+    }
+}
+
 /// A hash of everything that `state` has copied text from, as the history has it now.
-fn hash_quoted(timeline: &Timeline<'_>, state: &State) -> u32 {
+fn hash_quoted(timeline: &Timeline<'_>, state: &State, add: AddRecord) -> u32 {
     let steps = state.excerpts.chunk_by(|one, next| one.place == next.place);
     let places = (steps.map(|excerpts| excerpts[0].place))
         .chain(state.clipped_places())
         .chain(state.notes)
         .chain(state.landmark);
     places
-        .fold(Fingerprint::new(), |hash, place| hash_at(timeline, place, hash.place(place)))
+        .fold(Fingerprint::new(), |hash, place| hash_at(timeline, place, hash.place(place), add))
         .finish()
 }
 
 /// Adds the message at `place` to `hash`, or the record there and the results that follow it.
-fn hash_at(timeline: &Timeline<'_>, place: Place, hash: Fingerprint) -> Fingerprint {
+fn hash_at(
+    timeline: &Timeline<'_>,
+    place: Place,
+    hash: Fingerprint,
+    add: AddRecord,
+) -> Fingerprint {
     let is_message = place == Place::message(place.msg_id());
     match timeline.user(place.msg_id()) {
         Some(user) if is_message => hash.content(user.content()),
         Some(user) => {
             let step = Step::split(user.intermediate_trace().log_from(place.record())).next();
             let records = step.map_or(&[][..], Step::records);
-            records.iter().fold(hash, Fingerprint::record)
+            records.iter().fold(hash, add)
         }
         None => match timeline.stored(place.msg_id()).and_then(Message::as_answer) {
             Some(answer) => hash.reply(answer.message()),

@@ -53,12 +53,7 @@ impl Digest {
 
     /// As [`read`](Self::read), for a fold. A finished turn's answer is its account, so such a turn
     /// keeps only what later ones may build on: causes, changes and what was looked up.
-    pub(crate) fn add(
-        &mut self,
-        folded: &[&Unit<'_>],
-        _next: &[Unit<'_>],
-        timeline: &Timeline<'_>,
-    ) {
+    pub(crate) fn add(&mut self, folded: &[&Unit<'_>], timeline: &Timeline<'_>) {
         self.read(folded, timeline);
         self.excerpts.retain(|excerpt| {
             !excerpt.ends_with_turn || !has_account(timeline, excerpt.place.msg_id())
@@ -82,7 +77,6 @@ impl Digest {
     }
 
     /// Removes the excerpts from before `place`, and returns them.
-    #[allow(dead_code)]
     pub(crate) fn take_before(&mut self, place: Place) -> Vec<Arc<Excerpt>> {
         let count = self.excerpts.partition_point(|excerpt| excerpt.place < place);
         self.excerpts.drain(..count).collect()

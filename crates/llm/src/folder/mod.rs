@@ -3,6 +3,7 @@
 mod plan;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use foldback_schema::{FoldState, ToolCall, ToolResult, ToolSpec};
 pub use plan::{Piece, Plan};
@@ -38,6 +39,7 @@ struct Request {
     /// The size of the caller's tools. Their parsed schemas would take many times their text to keep.
     own_tools: usize,
     holds_reminder_back: bool,
+    pause: Duration,
     history: History,
     state: Arc<FoldState>,
 }
@@ -74,6 +76,12 @@ impl Folder {
     /// off for a request whose model cannot call `keep_notes`. The prompt then folds when it is full.
     pub fn allow_reminder(&mut self, allow: bool) {
         self.request.holds_reminder_back = !allow;
+    }
+
+    /// Tells the next plan how long ago the last request was sent. If the provider's
+    /// [cache](Policy::with_cache_lifetime) has expired since, a fold costs nothing, and so comes sooner.
+    pub fn set_pause(&mut self, pause: Duration) {
+        self.request.pause = pause;
     }
 
     /// The tools to offer beside your own in every request. [`recall`](Self::recall) answers them.
@@ -113,6 +121,7 @@ impl Folder {
     /// shown.
     pub fn plan(&mut self) -> Result<Plan, PromptError> {
         let mut layout = self.prompter.layout(&self.request.context())?;
+        self.request.pause = Duration::ZERO;
         if let Some(state) = layout.fold.take() {
             self.request.state = Arc::new(state);
         }
@@ -183,7 +192,7 @@ impl Request {
     fn context(&self) -> PromptContext<'_> {
         let mut context = PromptContext::new(self.history.conversation());
         (context.model, context.other_tools) = (self.model.as_deref(), self.own_tools);
-        context.may_remind = !self.holds_reminder_back;
+        (context.may_remind, context.pause) = (!self.holds_reminder_back, self.pause);
         context.system(self.system.clone()).tools(&self.recall_tools).fold(&self.state)
     }
 }

@@ -1,7 +1,7 @@
 //! What a marker says of the folded steps.
 
-use foldback_llm::Policy;
 use foldback_llm::schema::Conversation;
+use foldback_llm::{Policy, PromptItem};
 use serde_json::json;
 
 use crate::fixtures::*;
@@ -17,7 +17,12 @@ fn after_folds(mut conversation: Conversation, folds: usize) -> String {
         let built = advance(&mut conversation, &policy);
         seen += usize::from(built.report.is_some());
         if seen == folds {
-            return markers(&built.prompt).join("\n");
+            let tells_of_folded_steps = |item: &&PromptItem| match item {
+                PromptItem::Assistant(reply) => reply.is_answer(),
+                other => matches!(other, PromptItem::Marker(_)),
+            };
+            let told = built.prompt.items().iter().filter(tells_of_folded_steps).map(text_of);
+            return told.collect::<Vec<_>>().join("\n");
         }
         let said = format!("Let me look at part {number}.");
         bash(

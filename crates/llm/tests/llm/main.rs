@@ -15,6 +15,7 @@ mod history;
 mod import;
 mod injection;
 mod instructions;
+mod moments;
 mod never_stuck;
 mod notes;
 mod overflow;

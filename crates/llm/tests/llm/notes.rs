@@ -125,22 +125,21 @@ fn notes_over_their_limit_are_clipped_and_the_model_is_told() {
 }
 
 #[test]
-fn a_large_result_does_not_skip_the_reminder_and_is_shown_at_length_after_the_fold() {
+fn a_clipped_result_does_not_skip_the_reminder_and_is_shown_at_length_after_the_fold() {
     let mut agent = Agent::new(Policy::budget(8_000));
     let mut before = agent.prompt();
     while before.visibility.room().unwrap() > 2_300 {
         step(&mut agent.conversation, &prose(200));
         before = agent.prompt();
     }
-    let large = format!("START {}", prose(2_200));
+    let large = format!("START {}", prose(9_000));
     step(&mut agent.conversation, &large);
     let reminded = agent.prompt();
     assert!(is_reminder(&reminded) && reminded.prompt.items().starts_with(before.prompt.items()));
-    assert!(
-        render(&reminded.prompt).contains("START") && !texts(&reminded.prompt).contains(&large)
-    );
+    let clip_in =
+        |built: &Built| texts(&built.prompt).into_iter().find(|text| text.starts_with("START"));
     agent.keep_notes(&prose(600));
-    assert!(texts(&agent.prompt().prompt).contains(&large));
+    assert!(clip_in(&agent.prompt()).unwrap().len() > clip_in(&reminded).unwrap().len());
 }
 
 #[test]
@@ -254,13 +253,14 @@ proptest! {
     }
 
     #[test]
-    fn each_fold_of_a_run_of_single_calls_follows_a_reminder(sizes in vec(prop_oneof![4 => 0..500_usize, 1 => 0..20_000_usize], 60)) {
+    fn each_fold_of_a_run_of_single_calls_follows_a_reminder_unless_a_large_result_needs_the_room(sizes in vec(prop_oneof![4 => 0..500_usize, 1 => 0..20_000_usize], 60)) {
         let mut agent = Agent::new(Policy::budget(8_000));
         let mut reminded = false;
         for size in sizes {
             step(&mut agent.conversation, &prose(size));
             let built = agent.prompt();
-            assert!(reminded || built.report.is_none());
+            let is_large_but_fits = (1_000..5_400).contains(&size);
+            assert!(reminded || built.report.is_none() || is_large_but_fits);
             reminded = is_reminder(&built) || reminded && built.report.is_none();
         }
     }

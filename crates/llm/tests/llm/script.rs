@@ -2,7 +2,7 @@
 
 use foldback_llm::schema::{
     AssistantMessage, ChainState, Conversation, Edit, ExpandOp, MsgId, Note, NoteKind, Span,
-    SpanId, ToolCall, ToolResult, TraceView,
+    SpanId, Timestamp, ToolCall, ToolResult, TraceView,
 };
 use foldback_llm::{Built, Policy, PromptContext, PromptError, construct_prompt_context};
 use proptest::collection::vec;
@@ -54,6 +54,11 @@ pub(crate) struct Text(String, usize);
 impl Text {
     fn get(&self) -> String {
         self.0.repeat(self.1)
+    }
+
+    /// When it arrives. One text in eight comes after a pause that no cache outlasts.
+    fn arrival(&self, now: Timestamp) -> Timestamp {
+        Timestamp::new(now.get() + if self.1 % 8 == 7 { 3_600_000 } else { 0 })
     }
 }
 
@@ -182,6 +187,7 @@ impl Player<'_> {
     /// Returns the span that runs afterwards.
     fn act(&mut self, span: SpanId, action: &Action) -> SpanId {
         let conversation = &mut self.conversation;
+        let now = latest_time(conversation);
         match action {
             Action::Step { said, calls, old } => {
                 let call = |(text, _): &(Text, Text)| {
@@ -189,34 +195,34 @@ impl Player<'_> {
                 };
                 let said =
                     calls.iter().map(call).fold(said.get().into(), AssistantMessage::with_call);
-                let made = reply(conversation, span, said, if *old { EARLIER } else { LATER });
+                let made = reply(conversation, span, said, if *old { EARLIER } else { now });
                 for (call, (_, result)) in made.iter().zip(calls).rev() {
-                    conversation.append(span, ToolResult::new(call, result.get()), LATER).unwrap();
+                    let time = result.arrival(now);
+                    conversation.append(span, ToolResult::new(call, result.get()), time).unwrap();
                 }
             }
             Action::Note(kind, text, pinned) => {
                 conversation
-                    .append(span, Note::new(*kind, text.get()).with_pinned(*pinned), LATER)
+                    .append(span, Note::new(*kind, text.get()).with_pinned(*pinned), now)
                     .unwrap();
             }
             Action::SubChain { actions, captured } => {
-                let call = &reply(conversation, span, calls(1), LATER)[0];
+                let call = &reply(conversation, span, calls(1), now)[0];
                 let child = Span::new("child").with_parent(span, Some(call.id().clone()));
                 let child = conversation.open_span(child.with_capture(*captured)).unwrap();
                 self.chain(child, actions);
                 end(&mut self.conversation, child);
-                self.conversation.append(span, ToolResult::new(call, "done"), LATER).unwrap();
+                self.conversation.append(span, ToolResult::new(call, "done"), now).unwrap();
             }
             Action::NextChain { captured } => {
-                reply(conversation, span, calls(2), LATER);
-                conversation.set_state(span, ChainState::Failed, LATER).unwrap();
+                reply(conversation, span, calls(2), now);
+                conversation.set_state(span, ChainState::Failed, now).unwrap();
                 return conversation.open_span(Span::new("next").with_capture(*captured)).unwrap();
             }
             Action::NextTurn { answer, text, pinned, view } => {
-                answer
-                    .iter()
-                    .for_each(|it| drop(reply(conversation, span, it.get().into(), LATER)));
-                let message = user(&text.get());
+                answer.iter().for_each(|it| drop(reply(conversation, span, it.get().into(), now)));
+                let time = text.arrival(now);
+                let message = user(&text.get()).with_create_ts(time);
                 let msg_id =
                     conversation.push_user(if *pinned { message.pinned() } else { message });
                 let span = running(conversation);
@@ -239,4 +245,10 @@ impl Player<'_> {
         }
         span
     }
+}
+
+fn latest_time(conversation: &Conversation) -> Timestamp {
+    let input = conversation.current().unwrap();
+    let records = input.intermediate_trace().log().iter().map(|record| record.create_ts());
+    records.fold(input.create_ts().max(LATER), Timestamp::max)
 }

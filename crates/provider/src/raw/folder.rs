@@ -1,5 +1,6 @@
 use std::borrow::Cow;
 use std::sync::Arc;
+use std::time::Duration;
 
 use foldback_llm::{FoldReport, Folder, Piece, Plan, Policy};
 use serde::{Deserialize, Serialize};
@@ -19,6 +20,8 @@ use crate::schema::{FoldState, ToolCall, ToolResult, ToolSpec};
 
 /// OpenAI takes no more tools than this.
 const MAX_TOOLS: usize = 128;
+/// The values by which a request asks for a longer cache, each with its hours.
+const LONG_CACHES: [(&str, u64); 3] = [(r#""1h""#, 1), (r#""12h""#, 12), (r#""24h""#, 24)];
 
 /// Folds the request bodies of one conversation, as JSON.
 ///
@@ -58,6 +61,7 @@ pub struct RequestFolder {
     pub(super) folder: Folder,
     pub(super) preamble: Preamble,
     history: History,
+    pause: Duration,
     pub(super) attempts: Attempts,
     pub(super) state: RequestState,
 }
@@ -102,6 +106,7 @@ impl RequestFolder {
             policy,
             preamble,
             history,
+            pause: Duration::ZERO,
             attempts,
             state,
         }
@@ -117,6 +122,12 @@ impl RequestFolder {
     /// If `body` cannot be read, does not hold its whole history, or cannot be made to fit.
     pub fn fold<'a>(&mut self, body: &'a [u8]) -> Result<Folded<'a>, FoldError> {
         self.fold_request(&RawRequest::parse(self.protocol, body)?)
+    }
+
+    /// Tells the next fold how long ago the last request was sent, as [`Folder::set_pause`] does. A
+    /// request that asks for a longer cache than the policy expects is taken at its word.
+    pub fn set_pause(&mut self, pause: Duration) {
+        self.pause = pause;
     }
 
     /// Answers a call of a recall tool from the history of the latest request, and returns `None`
@@ -153,6 +164,7 @@ impl RequestFolder {
             return Err(FoldError::Unsupported(reason));
         }
         self.read(request)?;
+        let pause = std::mem::take(&mut self.pause);
         let has_tools = !self.preamble.tools.theirs.is_empty();
         if self.mode() == Mode::AsItCame || !has_tools && !request.is_edited && self.folder.fits() {
             return Ok(self.as_it_came(request));
@@ -160,6 +172,12 @@ impl RequestFolder {
 
         let may_remind = self.may_recall(request) && self.history.takes_text_at_end();
         self.folder.allow_reminder(may_remind);
+        let is_outlasted = |(value, hours): (&str, u64)| {
+            pause <= Duration::from_hours(hours) && request.body.contains(value)
+        };
+        if pause > self.policy.cache_lifetime() && !LONG_CACHES.into_iter().any(is_outlasted) {
+            self.folder.set_pause(pause);
+        }
         let (plan, entries) = (self.folder.plan()?, self.folder.items().len());
         if !Arc::ptr_eq(&self.state.fold, self.folder.state()) {
             (self.state.fold, self.state.made_at) = (Arc::clone(self.folder.state()), entries);

@@ -15,8 +15,9 @@ mod rounds;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
+use foldback_provider::schema::Timestamp;
 use foldback_provider::wire::{RawItem, RawRequest};
 use foldback_provider::{Protocol, RequestFolder, RequestState};
 use foldback_store::StoreError;
@@ -28,6 +29,11 @@ pub(crate) use pool::Pool;
 pub(crate) use records::Records;
 use records::{Earlier, Record};
 use rounds::{Rounds, Stored};
+
+/// The time of a request is stored no more often than this, so that most requests write nothing.
+const TIME_STORED_EVERY: Duration = Duration::from_secs(60);
+/// A pause makes no difference to a history with fewer replies than this.
+const FEWEST_REPLIES_TO_TIME: usize = 2;
 
 /// Items to send in place of some of the client's.
 pub(crate) type Replacement = (Range<usize>, Arc<[RawItem<'static>]>);
@@ -44,6 +50,8 @@ pub(crate) struct Session {
     rounds: BTreeMap<usize, Rounds>,
     /// The fold state for the end of the history, and the index of the point that it is stored at.
     state: Option<(usize, RequestState)>,
+    /// The latest time that is stored for this history.
+    sent_at: Option<Timestamp>,
     /// The record of the latest reply with its keys, in case the store fails before the next request.
     latest: Option<(Vec<Digest>, Record)>,
 }
@@ -68,6 +76,7 @@ impl Session {
             loaded_at: Instant::now(),
             rounds: BTreeMap::new(),
             state: None,
+            sent_at: None,
             latest: None,
         }
     }
@@ -90,7 +99,7 @@ impl Session {
     }
 
     /// Fetches what is stored for the history that was just [read](Self::read), and gives the folder
-    /// its latest state. After an error, it goes on with what it has.
+    /// its latest state and the pause since the last request. After an error, it goes on with what it has.
     pub(crate) async fn load(
         &mut self,
         records: &Records,
@@ -108,6 +117,7 @@ impl Session {
 
         for (index, point) in points.iter().enumerate().skip(self.loaded).rev() {
             let Some(record) = found.remove(&point.key) else { continue };
+            self.sent_at = self.sent_at.max(record.sent_at);
             if self.state.as_ref().is_none_or(|(known, _)| *known < index) {
                 self.state = record.state().map(|state| (index, state)).or(self.state.take());
             }
@@ -128,6 +138,9 @@ impl Session {
         }
         self.folder
             .set_state(self.state.as_ref().map(|(_, state)| state.clone()).unwrap_or_default());
+        // Later requests may have come without their time being stored.
+        let pause = self.since_stored_time().unwrap_or_default().saturating_sub(TIME_STORED_EVERY);
+        self.folder.set_pause(pause);
         outcome
     }
 
@@ -141,14 +154,23 @@ impl Session {
         all
     }
 
-    /// Stores the folder's state as that of the client's request, if it has changed.
+    /// Stores the folder's state as that of the client's request if it has changed, and the time if that is due.
     pub(crate) async fn save_state(&mut self, records: &Arc<Records>) -> Result<(), StoreError> {
         let points = self.identity.points();
         // A reply at the end is one that the model is to go on with, so it will not come back as it is.
         let last = points.iter().rposition(|point| !point.is_reply);
-        let Some((index, state)) = last.zip(self.changed_state().cloned()) else { return Ok(()) };
-        let record = Record::with_state(Some(&state));
-        self.state = Some((index, state));
+        let Some(index) = last else { return Ok(()) };
+        let is_time_due = self.since_stored_time().is_none_or(|since| since >= TIME_STORED_EVERY)
+            && replies(points).nth(FEWEST_REPLIES_TO_TIME - 1).is_some();
+        match self.changed_state() {
+            Some(state) => self.state = Some((index, state.clone())),
+            None if is_time_due => {}
+            None => return Ok(()),
+        }
+        let state = self.state.as_ref().filter(|(stored_at, _)| *stored_at == index);
+        let mut record = Record::with_state(state.map(|(_, state)| state));
+        self.sent_at = Some(Timestamp::now());
+        record.sent_at = self.sent_at;
         records.put(&[points[index].key], &record).await
     }
 
@@ -200,6 +222,10 @@ impl Session {
         let latest =
             self.state.as_ref().map(|(index, _)| index).max(self.rounds.keys().next_back());
         latest.copied() > last_unique || self.changed_state().is_some()
+    }
+
+    fn since_stored_time(&self) -> Option<Duration> {
+        Some(Duration::from_millis(Timestamp::now().get().saturating_sub(self.sent_at?.get())))
     }
 
     fn changed_state(&self) -> Option<&RequestState> {

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
 use foldback_provider::RequestState;
+use foldback_provider::schema::Timestamp;
 use foldback_store::{StoreError, StoreErrorKind};
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
@@ -37,6 +38,8 @@ pub(super) struct Record {
     pub(super) earlier: Vec<Earlier>,
     /// The fold state, if it changed here. Only the latest in a history is ever parsed.
     state: Option<Box<RawValue>>,
+    /// When the request that ended here was sent on. It is noted about once a minute.
+    pub(super) sent_at: Option<Timestamp>,
     pub(super) continuation: Option<Continuation>,
 }
 

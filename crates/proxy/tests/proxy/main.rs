@@ -8,6 +8,7 @@ mod failures;
 mod forwarding;
 mod ledger;
 mod limits;
+mod pauses;
 mod provider;
 mod recordings;
 mod rounds;

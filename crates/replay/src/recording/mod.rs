@@ -150,13 +150,12 @@ impl Recording {
             self.logged.iter().find_map(|logged| logged.time).unwrap_or_else(Timestamp::now);
         let time_of = |call: usize| self.logged.get(call).and_then(|logged| logged.time);
         let mut calls = 0;
-        // A user message has the time of the call after it, and a result that of the call before.
+        // A user message or a result has the time of the call after it, which shows any pause before that.
         let timed = self.items.iter().map(|item| match item {
             PromptItem::Assistant(reply) => {
                 calls += 1;
                 (PromptItem::Assistant(rewrite(reply)), time_of(calls - 1).unwrap_or(start))
             }
-            PromptItem::Result(_) => (item.clone(), time_of(calls - 1).unwrap_or(start)),
             _ => (item.clone(), time_of(calls).unwrap_or(start)),
         });
         let mut conversation = History::import_timed("agent", timed);

@@ -1,17 +1,24 @@
 //! One chain's prompts, in time linear in the conversation.
 //!
-//! Building a prompt costs as much as it shows. A budget bounds that, so under one every prompt is
-//! built. Nothing bounds a classic prompt, but until a view changes, each is the one before with the
-//! new records at its end. So a classic prompt is built only where something else can happen, and
-//! only the part of it that can still change. What a prompt shows is never decided here.
+//! Building a prompt costs as much as it shows. But most are the one before with the new records at its
+//! end, so a prompt is built only where something else can happen. Under a budget, that is at a new turn,
+//! after a pause, and once the last prompt's headroom is used up. Under the classic rules it is where a
+//! view changes, and since nothing bounds such a prompt, only the part that can still change is built.
+//! What a prompt shows is never decided here.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use foldback_llm::{Built, Policy, Prompt, PromptContext, PromptItem, construct_prompt_context};
 
 use super::meter::{Call, Meter};
 use crate::error::Cause;
-use crate::schema::{Conversation, Message, MsgId, Place, SpanId, UserMessage, Visibility};
+use crate::schema::{
+    Conversation, Message, MsgId, Place, SpanId, Timestamp, UserMessage, Visibility,
+};
+
+/// A record of more bytes than this may be clipped for its padding, however few tokens it has.
+const SMALL_RECORD: usize = 2_048;
 
 pub(super) struct Prompts<'a> {
     policy: &'a Policy,
@@ -22,6 +29,10 @@ pub(super) struct Prompts<'a> {
     added: Vec<PromptItem>,
     /// Whether the next prompt is the latest one with `added` at its end.
     only_grows: bool,
+    /// Under a budget, how many more tokens can be added while it only grows.
+    headroom: Option<usize>,
+    /// When the latest reply was recorded.
+    replied: Option<Timestamp>,
     /// The oldest message whose place in a classic prompt can still change.
     since: MsgId,
     /// How many of the latest prompt's items come before that message.
@@ -37,19 +48,46 @@ impl<'a> Prompts<'a> {
             meter: Meter::new(policy),
             added: Vec::new(),
             only_grows: false,
+            headroom: None,
+            replied: None,
             since: MsgId::new(1),
             settled: 0,
         }
     }
 
-    pub(super) fn add(&mut self, item: PromptItem, is_withheld: bool) {
+    pub(super) fn add(&mut self, item: PromptItem, time: Timestamp, is_withheld: bool) {
         if is_withheld {
             self.meter.withhold(&item);
         }
         if matches!(item, PromptItem::Note(_)) {
             self.invalidate();
         }
+        if let Some(headroom) = self.headroom {
+            self.headroom = headroom.checked_sub(self.policy.count_item(&item));
+            if self.headroom.is_none() || self.may_start_fold(&item, time) {
+                self.invalidate();
+            }
+        }
+        if matches!(item, PromptItem::Assistant(_)) {
+            self.replied = Some(time);
+        }
         self.added.push(item);
+    }
+
+    /// Whether `item` may lead to a fold or a clip though it is within the headroom.
+    fn may_start_fold(&self, item: &PromptItem, time: Timestamp) -> bool {
+        let pause = self.replied.map_or(0, |replied| time.get().saturating_sub(replied.get()));
+        let (is_between_turns, bytes) = match item {
+            PromptItem::Assistant(reply) => {
+                let arguments = reply.calls().map(|call| call.arguments());
+                (reply.is_answer(), reply.texts().chain(arguments).map(str::len).sum())
+            }
+            PromptItem::Result(result) => (false, result.content().texts().map(str::len).sum()),
+            _ => (true, 0),
+        };
+        is_between_turns
+            || bytes > SMALL_RECORD
+            || Duration::from_millis(pause) > self.policy.cache_lifetime()
     }
 
     /// Has the next prompt built, since it may not extend the latest.
@@ -58,9 +96,10 @@ impl<'a> Prompts<'a> {
     }
 
     /// A turn that has ended is shown through its view from then on, unless there is nothing to view.
+    /// Under a budget, the next one may begin with a fold.
     pub(super) fn end_turn(&mut self, ended: &UserMessage) {
         let trace = ended.intermediate_trace();
-        if trace.log().len() != usize::from(trace.promoted().is_some()) {
+        if self.headroom.is_some() || trace.log().len() != usize::from(trace.promoted().is_some()) {
             self.invalidate();
         }
     }
@@ -76,15 +115,15 @@ impl<'a> Prompts<'a> {
         if self.only_grows {
             return Ok(self.meter.measure(index, self.preamble_tokens, self.meter.len(), &added));
         }
-        let Built { prompt, fold, visibility, .. } = self.build(conversation, running)?;
+        let Built { prompt, fold, visibility, headroom, .. } = self.build(conversation, running)?;
         let call = self.meter.measure(index, self.preamble_tokens, self.settled, prompt.items());
-        if self.policy.token_budget().is_none() {
-            self.only_grows = true;
-            if let Some(since) = oldest_unsettled(conversation, self.since, &visibility) {
-                self.since = since;
-                let rest = self.build(conversation, running)?.prompt;
-                self.settled = self.meter.len() - rest.items().len();
-            }
+        (self.only_grows, self.headroom) = (true, headroom);
+        if self.policy.token_budget().is_none()
+            && let Some(since) = oldest_unsettled(conversation, self.since, &visibility)
+        {
+            self.since = since;
+            let rest = self.build(conversation, running)?.prompt;
+            self.settled = self.meter.len() - rest.items().len();
         }
         match (fold, running) {
             (Some(fold), Some(span_id)) => conversation.set_fold_of(span_id, fold)?,

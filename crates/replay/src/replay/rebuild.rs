@@ -57,7 +57,11 @@ impl Rebuild<'_> {
             // A greeting, or the answer of a chain that captured nothing, has no record to promote.
             Message::Assistant(answer) if promoted.is_none() => {
                 self.calls.push(self.top_level.next(self.calls.len(), &mut self.copy, None)?);
-                self.top_level.add(PromptItem::Assistant(Arc::clone(answer.message())), false);
+                self.top_level.add(
+                    PromptItem::Assistant(Arc::clone(answer.message())),
+                    answer.create_ts(),
+                    false,
+                );
                 self.copy.push(message.clone());
             }
             _ => {}
@@ -73,7 +77,11 @@ impl Rebuild<'_> {
         }
         if !user.content().is_empty() {
             let is_withheld = stored.is_withheld(RecordId::default());
-            self.top_level.add(PromptItem::User(Arc::clone(user.content())), is_withheld);
+            self.top_level.add(
+                PromptItem::User(Arc::clone(user.content())),
+                stored.create_ts(),
+                is_withheld,
+            );
         }
         let user = if stored.is_pinned() { user.pinned() } else { user };
         let msg_id = self.copy.push_user(user.with_create_ts(stored.create_ts()));
@@ -97,7 +105,7 @@ impl Rebuild<'_> {
             }
             let copied = self.copy.append(span_id, record.body().clone(), record.create_ts())?;
             if let Some(item) = PromptItem::of_record(copied.body()) {
-                prompts.add(item, is_withheld);
+                prompts.add(item, record.create_ts(), is_withheld);
             }
             if stored.is_withheld(record.number()) {
                 prompts.invalidate();

@@ -56,6 +56,7 @@ fn job(name: &'static str, world: &World, store: &MemoryStore) -> FnTool {
         let (world, store) = (world.clone(), store.clone());
         async move {
             world.start(job, name == "pay");
+            world.may_pause();
             if world.happens("steering in a run", 5) {
                 let said = message(&world);
                 let note = Note::new(NoteKind::Steering, (**said.content()).clone());

@@ -46,9 +46,13 @@ impl History<'_> {
     async fn turn(&self) -> Checked {
         let world = self.world;
         world.log("turn");
+        world.may_pause();
         let options = agent::options(world);
         if world.happens("steering between turns", 10) {
-            let robot = Robot::new(self.chain.clone(), Conversations::new(self.store.clone()));
+            let robot = Robot::new(
+                self.chain.clone(),
+                Conversations::new(self.store.clone()).with_clock(world.clone()),
+            );
             robot.steer(ID, agent::message(world), &options).await.map_err(|it| it.to_string())?;
         }
         let mut ended = self.process(Some(agent::message(world).into()), options.clone()).await?;
@@ -128,7 +132,10 @@ impl History<'_> {
             self.world.log("the other model");
             options = options.llm(self.models[1].client.clone());
         }
-        let robot = Robot::new(self.chain.clone(), Conversations::new(store.clone()));
+        let robot = Robot::new(
+            self.chain.clone(),
+            Conversations::new(store.clone()).with_clock(self.world.clone()),
+        );
         let process = async {
             let Some(request) = request else { return robot.resume(ID, options).await };
             match robot.run_with(ID, request.clone(), options.clone()).await {

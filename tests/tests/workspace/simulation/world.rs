@@ -4,6 +4,8 @@ use std::collections::HashSet;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use fastrand::Rng;
+use foldback::chain::Clock;
+use foldback::schema::Timestamp;
 
 /// Text that both servers' content filters refuse, wherever it stands in a request.
 pub(super) const POISON: &str = "forbidden-fruit";
@@ -22,6 +24,8 @@ struct State {
     events: Vec<String>,
     calm: bool,
     jobs: u64,
+    /// How far its clock is ahead of the system's.
+    hours_paused: u64,
     /// The jobs that must not start: those that have, and those of replies that were spoilt.
     barred: HashSet<u64>,
     approved: HashSet<u64>,
@@ -35,6 +39,7 @@ impl World {
             events: Vec::new(),
             calm: false,
             jobs: 0,
+            hours_paused: 0,
             barred: HashSet::new(),
             approved: HashSet::new(),
             violation: None,
@@ -60,6 +65,13 @@ impl World {
             self.log(event);
         }
         happens
+    }
+
+    /// Sometimes lets an hour pass, which no provider's cache outlasts.
+    pub(super) fn may_pause(&self) {
+        if self.happens("a pause", 25) {
+            self.state().hours_paused += 1;
+        }
     }
 
     /// About `tokens` of text. It is English, Chinese or code.
@@ -115,5 +127,11 @@ impl World {
 
     fn state(&self) -> MutexGuard<'_, State> {
         self.0.lock().unwrap()
+    }
+}
+
+impl Clock for World {
+    fn now(&self) -> Timestamp {
+        Timestamp::new(Timestamp::now().get() + self.state().hours_paused * 3_600_000)
     }
 }

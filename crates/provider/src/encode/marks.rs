@@ -37,18 +37,24 @@ impl Caching {
         }
     }
 
-    /// A mark whose entry outlasts `lifetime`, if the provider has one that does.
-    pub(crate) fn mark(self, lifetime: Duration) -> Option<Mark> {
-        let beyond = |minutes, ttl| (lifetime > Duration::from_mins(minutes)).then_some(ttl);
+    /// How long an entry lasts that is to outlast `pause`, and the `ttl` that asks for that.
+    pub(crate) fn lifetime(self, pause: Duration) -> Option<(Duration, Option<&'static str>)> {
+        let (minutes, hours, ttl) = match self {
+            Self::Unmarked => return None,
+            Self::Claude => (5, 1, "1h"),
+            Self::OpenAi => (30, 12, "12h"),
+        };
+        let short = Duration::from_mins(minutes);
+        Some(if pause > short { (Duration::from_hours(hours), Some(ttl)) } else { (short, None) })
+    }
+
+    /// A mark whose entry outlasts `pause`, if the provider has one that does.
+    pub(crate) fn mark(self, pause: Duration) -> Option<Mark> {
+        let (_, ttl) = self.lifetime(pause)?;
         match self {
             Self::Unmarked => None,
-            Self::Claude => {
-                Some(Mark::CacheControl(CacheControl { r#type: "ephemeral", ttl: beyond(5, "1h") }))
-            }
-            Self::OpenAi => Some(Mark::PromptCacheBreakpoint(Breakpoint {
-                mode: "explicit",
-                ttl: beyond(30, "12h"),
-            })),
+            Self::Claude => Some(Mark::CacheControl(CacheControl { r#type: "ephemeral", ttl })),
+            Self::OpenAi => Some(Mark::PromptCacheBreakpoint(Breakpoint { mode: "explicit", ttl })),
         }
     }
 

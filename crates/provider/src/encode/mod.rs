@@ -105,7 +105,7 @@ pub struct Encoder {
     protocol: Protocol,
     model: String,
     pub(crate) stream: bool,
-    cache_lifetime: Duration,
+    pub(crate) cache_lifetime: Duration,
     pub(crate) dialect: Dialect,
     fields: Map<String, Value>,
     pub(crate) provider_tools: Vec<Value>,

@@ -217,6 +217,11 @@ impl Llm for Client {
         self.endpoint.provider
     }
 
+    fn cache_lifetime(&self) -> Option<Duration> {
+        let pause = self.encoder.cache_lifetime;
+        self.encoder.dialect.caching.lifetime(pause).map(|(lifetime, _)| lifetime)
+    }
+
     fn inject_trace(&self) -> bool {
         self.inject_trace
     }

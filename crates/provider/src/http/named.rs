@@ -45,6 +45,10 @@ macro_rules! client {
                 self.0.provider()
             }
 
+            fn cache_lifetime(&self) -> Option<std::time::Duration> {
+                self.0.cache_lifetime()
+            }
+
             fn inject_trace(&self) -> bool {
                 self.0.inject_trace()
             }

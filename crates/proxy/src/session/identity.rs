@@ -223,6 +223,11 @@ impl Identity {
     }
 }
 
+/// The replies among `points` with their indexes, the latest first.
+pub(super) fn replies(points: &[Point]) -> impl Iterator<Item = (usize, &Point)> {
+    points.iter().enumerate().rev().filter(|(_, point)| point.is_reply)
+}
+
 /// The key of the record for the response that a client knows by `id`.
 pub(super) fn key_of_response(user: User, id: &str) -> Digest {
     Hash::after(&user.0).with("response", id).finish()

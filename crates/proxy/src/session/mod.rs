@@ -24,7 +24,7 @@ use foldback_store::StoreError;
 
 use crate::Policy;
 use crate::credential::User;
-use identity::{Digest, Identity, Point};
+use identity::{Digest, Identity, Point, replies};
 pub(crate) use pool::Pool;
 pub(crate) use records::Records;
 use records::{Earlier, Record};
@@ -121,16 +121,9 @@ impl Session {
             if self.state.as_ref().is_none_or(|(known, _)| *known < index) {
                 self.state = record.state().map(|state| (index, state)).or(self.state.take());
             }
-            let earlier = record.earlier.into_iter().filter_map(|earlier| {
-                let (index, point) = replies(&points[..index]).nth(earlier.between)?;
-                (point.own == earlier.own).then_some((index, earlier.rounds))
-            });
-            for (index, stored) in
-                record.rounds.map(|stored| (index, stored)).into_iter().chain(earlier)
-            {
-                self.rounds
-                    .entry(index)
-                    .or_insert_with(|| Rounds::new(stored, index, &self.identity, protocol));
+            for (reply, stored) in record.into_rounds(index, points) {
+                let place = || Rounds::new(stored, reply, &self.identity, protocol);
+                self.rounds.entry(reply).or_insert_with(place);
             }
         }
         if outcome.is_ok() {
@@ -175,7 +168,7 @@ impl Session {
     }
 
     /// Stores what goes with the `reply` to the client's `request`: its hidden rounds, and a state that
-    /// they led to. The record also repeats what would be lost if the client edited its history.
+    /// they led to.
     pub(crate) async fn save_reply(
         &mut self,
         records: &Arc<Records>,
@@ -188,11 +181,14 @@ impl Session {
             return Ok(());
         };
         let points = self.identity.points();
-        let is_as_safe = |point: &Point| point.is_unique || point.is_reply && !echo.is_unique;
-        let first_unsafe = points.iter().rposition(is_as_safe).map_or(0, |index| index + 1);
+        // An edit of the history loses each record that is found by the history's hash. So a reply with a
+        // random id repeats all that was stored since the last such reply. One with none can still
+        // outlive a last message that the client drops, and repeats what was stored at that.
+        let needs_no_repeat = |point: &Point| point.is_unique || point.is_reply && !echo.is_unique;
+        let repeat_from = points.iter().rposition(needs_no_repeat).map_or(0, |index| index + 1);
 
-        let is_state_unsafe = self.state.as_ref().is_some_and(|(index, _)| *index >= first_unsafe);
-        let has_state = is_state_unsafe || self.changed_state().is_some();
+        let repeats_state = self.state.as_ref().is_some_and(|(index, _)| *index >= repeat_from);
+        let has_state = repeats_state || self.changed_state().is_some();
         let mut record = Record::with_state(has_state.then(|| self.folder.state()));
         let earlier = |(between, (index, point)): (usize, (usize, &Point))| {
             Some(Earlier {
@@ -202,7 +198,7 @@ impl Session {
             })
         };
         record.earlier = replies(points)
-            .take_while(|(index, _)| *index >= first_unsafe)
+            .take_while(|(index, _)| *index >= repeat_from)
             .enumerate()
             .filter_map(earlier)
             .collect();
@@ -234,9 +230,4 @@ impl Session {
             None => *now != RequestState::default(),
         })
     }
-}
-
-/// The replies among `points` with their indexes, the latest first.
-fn replies(points: &[Point]) -> impl Iterator<Item = (usize, &Point)> {
-    points.iter().enumerate().rev().filter(|(_, point)| point.is_reply)
 }

@@ -10,7 +10,7 @@ use foldback_store::{StoreError, StoreErrorKind};
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::identity::Digest;
+use super::identity::{Digest, Point, replies};
 use super::rounds::Stored;
 use crate::StateStore;
 
@@ -67,6 +67,15 @@ impl Record {
 
     pub(super) fn state(&self) -> Option<RequestState> {
         serde_json::from_str(self.state.as_ref()?.get()).ok()
+    }
+
+    /// The hidden rounds in the record of the point at `index`, each with the index of its reply.
+    pub(super) fn into_rounds(self, index: usize, points: &[Point]) -> Vec<(usize, Stored)> {
+        let earlier = self.earlier.into_iter().filter_map(|earlier| {
+            let (reply, point) = replies(&points[..index]).nth(earlier.between)?;
+            (point.own == earlier.own).then_some((reply, earlier.rounds))
+        });
+        self.rounds.map(|rounds| (index, rounds)).into_iter().chain(earlier).collect()
     }
 
     pub(super) fn is_empty(&self) -> bool {

@@ -50,7 +50,7 @@ async fn a_model_that_answers_each_reminder_reads_its_notes_after_the_fold() {
 
 #[tokio::test]
 async fn a_tools_pin_passes_the_input_hooks_and_follows_its_whole_step() {
-    let todo = tool("todo", "", |Nothing {}, context: ToolContext| async move {
+    let jot = tool("jot", "", |Nothing {}, context: ToolContext| async move {
         context.pin("todo", "mend SECRET");
         "set"
     });
@@ -58,10 +58,10 @@ async fn a_tools_pin_passes_the_input_hooks_and_follows_its_whole_step() {
         Verdict::Pass(input.map_text(|text| text.replace("SECRET", "it")))
     });
     let model =
-        ScriptedLlm::new().calls_all([("todo", "{}".to_owned()), ("echo", say("a").to_string())]);
+        ScriptedLlm::new().calls_all([("jot", "{}".to_owned()), ("echo", say("a").to_string())]);
     let model = with_long_steps(model, 40).says("ok");
     chain(&model)
-        .tool(todo)
+        .tool(jot)
         .hooks(redact)
         .budget(3_000)
         .build()
@@ -70,10 +70,10 @@ async fn a_tools_pin_passes_the_input_hooks_and_follows_its_whole_step() {
         .await
         .unwrap();
     let pin = "Pin: [Pinned: todo. This replaces any earlier version.]\nmend it";
-    assert_eq!(lines(&model.requests()[1])[2..], ["todo: set", "echo: a", pin]);
+    assert_eq!(lines(&model.requests()[1])[2..], ["jot: set", "echo: a", pin]);
     assert!(
         last_prompt(&model).contains(&pin.to_owned())
-            && !last_prompt(&model).contains(&"todo: set".to_owned())
+            && !last_prompt(&model).contains(&"jot: set".to_owned())
     );
 }
 

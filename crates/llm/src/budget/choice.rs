@@ -115,10 +115,16 @@ impl<'a> Candidates<'a> {
             keep[index] = true;
             left = left.saturating_sub(fitter.weigh(&self.units[index], clips) + MARKER);
         }
-        if let Reach::FinishedTurns(task) = reach {
+        // A client may end with a message that it never stores, so no cut goes among unanswered ones.
+        let unanswered = self.units.iter().rev().take_while(|unit| unit.reply().is_none());
+        let start = match reach {
+            Reach::FinishedTurns(task) => Some(task),
+            Reach::Task => unanswered.last().map(|unit| unit.place),
+        };
+        if let Some(start) = start {
             first = self.walk_back(first, |index| {
                 let unit = &self.units[index];
-                unit.place >= task && (keep[index] || take(fitter, unit, 0, &mut left, clips))
+                unit.place >= start && (keep[index] || take(fitter, unit, 0, &mut left, clips))
             });
         }
         for index in self.accounts(fitter, first, allowance.accounts, clips) {

@@ -255,11 +255,12 @@ proptest! {
     #[test]
     fn each_fold_of_a_run_of_single_calls_follows_a_reminder_unless_a_large_result_needs_the_room(sizes in vec(prop_oneof![4 => 0..500_usize, 1 => 0..20_000_usize], 60)) {
         let mut agent = Agent::new(Policy::budget(8_000));
-        let mut reminded = false;
+        let (mut reminded, mut last_size) = (false, 0);
         for size in sizes {
             step(&mut agent.conversation, &prose(size));
             let built = agent.prompt();
-            let is_large_but_fits = (1_000..5_400).contains(&size);
+            let is_large_but_fits = [last_size, size].iter().any(|size| (1_000..6_000).contains(size));
+            last_size = size;
             assert!(reminded || built.report.is_none() || is_large_but_fits);
             reminded = is_reminder(&built) || reminded && built.report.is_none();
         }

@@ -146,12 +146,14 @@ fn the_phrase_and_rare_words_win_a_place_over_newer_records() {
 fn what_the_prompt_still_shows_is_quoted_only_if_nothing_folded_matches_as_well() {
     let policy = Policy::budget(4_000);
     let mut conversation = long_run(25, &policy);
-    advance(&mut conversation, &policy);
+    let shown = texts(&advance(&mut conversation, &policy).prompt);
     let search =
         |query| ask("search_trace", &conversation, &json!({ "query": query }), &policy).unwrap();
-    assert!(
-        search("src/file_").contains("file_15.rs") && !search("src/file_").contains("file_25.rs")
-    );
+    let found = search("src/file_");
+    let files = (1..=25).map(|number| format!("src/file_{number}.rs"));
+    let quoted: Vec<_> = files.filter(|file| found.contains(file)).collect();
+    let is_shown = |file: &String| shown.iter().any(|text| text.starts_with(file));
+    assert!(!quoted.is_empty() && !quoted.iter().any(is_shown), "{found}");
     assert!(search("src/file_25.rs").contains("file_25.rs"));
 }
 

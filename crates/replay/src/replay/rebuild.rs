@@ -141,7 +141,9 @@ impl Rebuild<'_> {
             self.sub_chains.insert(stored.span_id(), Prompts::new(self.policy, self.preamble));
         }
         if !is_first_of_turn {
+            // Chains share a fold state, which this one may change.
             self.top_level.invalidate();
+            self.sub_chains.values_mut().for_each(Prompts::invalidate);
         }
         self.copy.open_span(span)?;
         Ok(())

@@ -245,7 +245,7 @@ async fn a_lost_store_costs_the_hidden_rounds_and_nothing_else() {
         assert_eq!(agent.step(&url, "").await.text, "Done.");
         let log = provider.log();
         assert!(!log.raw[2].contains("alpha") && extends(&log.bodies[3], &log.bodies[2]));
-        assert_eq!(log.refused.len(), usize::from(agent.protocol != Protocol::OpenAiChat));
+        assert_eq!(log.refused.len(), usize::from(agent.protocol == Protocol::Anthropic));
     }
 }
 

@@ -27,8 +27,8 @@ fn a_prompt_is_shown_whole_and_in_order() {
 
     let headings = text.lines().filter(|line| !line.is_empty() && !line.starts_with(' '));
     let headings: Vec<_> = headings.filter_map(|line| line.split(" (").next()).collect();
-    let expected = "tool read_trace, system, reply, user, reply, result of research, reply, error of look, \
-                    reply, reply, user, reply, result of refund";
+    let expected = "tool search_trace, tool read_trace, tool keep_notes, system, reply, user, reply, \
+                    result of research, reply, error of look, reply, reply, user, reply, result of refund";
     assert_eq!(headings[..headings.len() - 1].join(", "), expected);
     assert!(text.contains("\n  ␛[2Jno such\n  table\n"), "{text}");
     assert!(

@@ -280,6 +280,7 @@ impl RequestFolder {
         (self.attempts.was_changed, self.attempts.tokens) = (true, tokens);
         let mut selection = Selection::of(&self.history, pieces, marker);
         if !self.may_recall(request) {
+            selection.drop_reminder(pieces);
             selection.show_newest_whole(self.folder.items());
         }
         selection.keep_ties(&self.history, self.folder.items(), self.state.folded_at);

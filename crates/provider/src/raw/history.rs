@@ -144,7 +144,7 @@ impl History {
             Some(message) => vec![self.message(message, &mut known)],
             None => {
                 (known.is_mid_turn, known.ends_on_reply) =
-                    (step.has_results(), !step.has_results());
+                    (step.ends_on_results(), !step.ends_on_results());
                 step.entries()
             }
         };
@@ -167,7 +167,7 @@ impl History {
             known.awaits.extend(ties.awaits.clone());
             // The `call_id` of an unknown item may be its own, or that of a call in an earlier step.
             let is_elsewhere =
-                |id: &&String| !step.has_id(id) || ties.ids.contains(id) && !step.has_results();
+                |id: &&String| !step.has_id(id) || ties.ids.contains(id) && !step.ends_on_results();
             for id in ties.names.iter().filter(is_elsewhere) {
                 let Some(step) = self.steps.iter().rposition(|step| step.ids.contains(id)) else {
                     continue;

@@ -63,6 +63,14 @@ impl<'p> Selection<'p> {
         selection
     }
 
+    /// Leaves out a reminder at the end, which was planned for a request that could follow it.
+    pub(super) fn drop_reminder(&mut self, pieces: &[Piece]) {
+        let ends_on_text = matches!(pieces.last(), Some(Piece::Text(_)));
+        if ends_on_text && self.texts.pop_if(|text| !text.is_last_marker).is_some() {
+            self.departures.insert(usize::MAX);
+        }
+    }
+
     /// Shows whole what the model is answering, since it cannot recall the rest: the user's latest
     /// message, and the newest step with all that follows it.
     pub(super) fn show_newest_whole(&mut self, said: &[PromptItem]) {

@@ -43,7 +43,10 @@ pub(super) struct Read<'a> {
 pub(super) struct Step<'a> {
     pub(super) items: Vec<Read<'a>>,
     ids: HashSet<String>,
-    has_results: bool,
+    /// The ids of the calls that it has results for. A reference to a stored call does not show one.
+    answered: HashSet<String>,
+    /// Whether its last item holds results, or answers as they do.
+    ends_on_results: bool,
 }
 
 impl<'a> Read<'a> {
@@ -85,8 +88,8 @@ impl<'a> Step<'a> {
         self.items.first().filter(|first| !first.is_of_reply() && !first.holds_results())
     }
 
-    pub(super) fn has_results(&self) -> bool {
-        self.has_results
+    pub(super) fn ends_on_results(&self) -> bool {
+        self.ends_on_results
     }
 
     pub(super) fn has_id(&self, id: &str) -> bool {
@@ -145,7 +148,7 @@ impl<'a> Step<'a> {
                 last.blocks.extend(others.map(|block| read.source.range(block.json)));
             }
         }
-        if self.has_results {
+        if self.ends_on_results || !results.is_empty() {
             let mut open: Vec<_> = unanswered.into_values().flatten().collect();
             open.sort_by(|one, other| one.id().as_str().cmp(other.id().as_str()));
             results.extend(
@@ -165,7 +168,8 @@ impl<'a> Step<'a> {
     }
 
     fn add(&mut self, read: Read<'a>) {
-        self.has_results |= read.holds_results() || self.is_answered_by(&read);
+        self.ends_on_results = read.holds_results() || self.is_answered_by(&read);
+        self.answered.extend(read.item.results().filter_map(|result| result.call_id.clone()));
         self.ids.extend(read.ties.iter().flat_map(|ties| ties.ids.iter().cloned()));
         self.items.push(read);
     }
@@ -175,12 +179,12 @@ impl<'a> Step<'a> {
             && match next.item.role {
                 Role::System => false,
                 Role::User => next.holds_results(),
-                Role::Unknown => !self.has_results || self.is_answered_by(next),
+                Role::Unknown => !self.ends_on_results || self.is_answered_by(next),
                 Role::Assistant => {
                     let follows_unknown =
                         self.items.iter().all(|read| read.item.role == Role::Unknown);
                     let joins = next.source.protocol.wire().facts().joins_replies;
-                    if self.has_results {
+                    if self.ends_on_results {
                         joins && self.may_go_on_after_results() && !next.has_thought()
                     } else {
                         joins || follows_unknown
@@ -202,7 +206,8 @@ impl<'a> Step<'a> {
     /// Whether `next` is of an unknown kind, and names something in this step as a result would.
     fn is_answered_by(&self, next: &Read<'_>) -> bool {
         let mut names = next.ties.iter().flat_map(|ties| &ties.names);
-        next.item.role == Role::Unknown && names.any(|id| self.ids.contains(id))
+        next.item.role == Role::Unknown
+            && names.any(|id| self.ids.contains(id) || self.answered.contains(id))
     }
 }
 

@@ -182,7 +182,7 @@ impl Exchange {
                 Answer::Count(response) => return Ok(Break(Ending::Response(response))),
                 Answer::Reply(round) => {
                     // What a refusal led us to change is kept only once it has proved to be the cure.
-                    if is_first {
+                    if is_first || !session.folder.is_folding() {
                         self.report_store(session.save_state(records).await);
                     }
                     return Ok(Continue(round));

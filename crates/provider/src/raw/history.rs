@@ -125,6 +125,15 @@ impl History {
         })
     }
 
+    /// Whether the step that has this item leaves the provider's own tool waiting for results alone.
+    pub(super) fn bars_text_after(&self, item: Option<usize>) -> bool {
+        let step = self.steps.get(self.steps.partition_point(|step| Some(step.items_end) <= item));
+        step.is_some_and(|step| {
+            step.awaits.iter().any(|awaited| awaited.bars_text)
+                || step.ties.iter().any(|tie| matches!(tie.kind, TieKind::Caller))
+        })
+    }
+
     /// Whether a message of ours may end the request. It may not follow a reply that the model is to
     /// go on with, nor results that the provider's own tool waits for.
     pub(super) fn takes_text_at_end(&self) -> bool {

@@ -48,6 +48,10 @@ impl<'p> Selection<'p> {
         for (position, piece) in pieces.iter().enumerate() {
             let (index, shown) = match piece {
                 Piece::Text(text) => {
+                    // A reminder that followed a message which the client never stored is now misplaced.
+                    if Some(position) > last_marker && history.bars_text_after(after) {
+                        continue;
+                    }
                     let is_last_marker = Some(position) == last_marker;
                     selection.texts.push(Text { after, text, is_last_marker });
                     continue;

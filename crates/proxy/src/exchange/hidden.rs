@@ -1,12 +1,12 @@
 //! The rounds of one exchange that the client does not see.
 
-use foldback_provider::schema::{ToolCall, ToolResult};
+use foldback_provider::schema::{ToolCall, ToolResult, ToolSpec};
 use foldback_provider::wire::{Next, RawItem, Round};
 use foldback_provider::{Protocol, RequestFolder};
 
 use crate::totals::Tally;
 
-/// After this many rounds, our tools answer only that the model should go on without them.
+/// After this many rounds, a search or a read answers only that the model should go on without it.
 const ANSWERED_ROUNDS: usize = 12;
 /// After this many, the tools are taken away.
 const OFFERED_ROUNDS: usize = ANSWERED_ROUNDS + 2;
@@ -54,7 +54,9 @@ impl Hidden {
         self.rounds += 1;
         let answer = |call: &ToolCall| match folder.recall(call) {
             None if round.next == Next::RefuseCalls => ToolResult::error(call, COPIES_A_CLIP),
-            Some(result) if self.rounds <= ANSWERED_ROUNDS => {
+            Some(result)
+                if self.rounds <= ANSWERED_ROUNDS || call.name() == ToolSpec::KEEP_NOTES =>
+            {
                 tally.answered(call);
                 result
             }

@@ -1,3 +1,5 @@
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 
 use super::Messages;
@@ -20,6 +22,8 @@ impl Relays for Messages {
         let shown = rounds.iter().flat_map(|Part { body, tools }| {
             body.children("content").filter(|block| !is_hidden(block, tools))
         });
+        let mut answered = HashSet::new();
+        let shown = shown.filter(|block| !is_repeated(block, &mut answered));
         let mut merged = rounds.last().map(|last| Edited::from(&last.body)).unwrap_or_default();
         merged.set("content", array(shown.map(|block| block.json())));
         merged
@@ -34,10 +38,17 @@ fn is_hidden(block: &Object<'_>, tools: &Offered) -> bool {
     tools.is_our_call(&Messages.block(block)) || tools.hides_text && block.tag() == "text"
 }
 
+/// Whether `block` is a second result for one call of the provider's own tool. It runs the tool again
+/// when the client's own request takes the place of a hidden round.
+fn is_repeated(block: &Object<'_>, answered: &mut HashSet<String>) -> bool {
+    block.filled("tool_use_id").is_some_and(|id| !answered.insert(id))
+}
+
 #[derive(Default)]
 struct Stream {
     has_started: bool,
     blocks: Numbering,
+    answered: HashSet<String>,
     /// This round's closing events.
     end: Vec<Event>,
 }
@@ -51,7 +62,9 @@ impl Stitch for Stream {
                 out.pass(event);
             }
             "content_block_start" | "content_block_delta" | "content_block_stop" => {
-                let is_ours = is_hidden(&data.child("content_block"), &out.tools);
+                let block = data.child("content_block");
+                let is_ours =
+                    is_hidden(&block, &out.tools) || is_repeated(&block, &mut self.answered);
                 out.is_changed |= is_ours;
                 let opens = data.has("content_block");
                 match self.blocks.shown_as(data.count("index"), opens, is_ours) {

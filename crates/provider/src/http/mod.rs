@@ -101,7 +101,7 @@ impl Client {
                 if is_chat && complaints.contains(&Complaint::NeedsResponses) {
                     return Err(reworded(
                         &error,
-                        format!("{error} (use the openai-responses protocol)"),
+                        format!("{error} (use `OpenAiResponses`, or --protocol openai-responses)"),
                     ));
                 }
                 return Err(error);

@@ -31,6 +31,8 @@ pub(super) struct Prompts<'a> {
     only_grows: bool,
     /// Under a budget, how many more tokens can be added while it only grows.
     headroom: Option<usize>,
+    /// Whether any tool has been used. Until then, no new turn and no pause leads to a fold.
+    has_steps: bool,
     /// When the latest reply was recorded.
     replied: Option<Timestamp>,
     /// The oldest message whose place in a classic prompt can still change.
@@ -49,6 +51,7 @@ impl<'a> Prompts<'a> {
             added: Vec::new(),
             only_grows: false,
             headroom: None,
+            has_steps: false,
             replied: None,
             since: MsgId::new(1),
             settled: 0,
@@ -62,6 +65,7 @@ impl<'a> Prompts<'a> {
         if matches!(item, PromptItem::Note(_)) {
             self.invalidate();
         }
+        self.has_steps |= matches!(item, PromptItem::Result(_));
         if let Some(headroom) = self.headroom {
             self.headroom = headroom.checked_sub(self.policy.count_item(&item));
             if self.headroom.is_none() || self.may_start_fold(&item, time) {
@@ -83,11 +87,13 @@ impl<'a> Prompts<'a> {
                 (reply.is_answer(), reply.texts().chain(arguments).map(str::len).sum())
             }
             PromptItem::Result(result) => (false, result.content().texts().map(str::len).sum()),
-            _ => (true, 0),
+            other => (
+                true,
+                other.as_user_content().map_or(0, |content| content.texts().map(str::len).sum()),
+            ),
         };
-        is_between_turns
-            || bytes > SMALL_RECORD
-            || Duration::from_millis(pause) > self.policy.cache_lifetime()
+        let has_expired = Duration::from_millis(pause) > self.policy.cache_lifetime();
+        bytes > SMALL_RECORD || self.has_steps && (is_between_turns || has_expired)
     }
 
     /// Has the next prompt built, since it may not extend the latest.
@@ -99,7 +105,8 @@ impl<'a> Prompts<'a> {
     /// Under a budget, the next one may begin with a fold.
     pub(super) fn end_turn(&mut self, ended: &UserMessage) {
         let trace = ended.intermediate_trace();
-        if self.headroom.is_some() || trace.log().len() != usize::from(trace.promoted().is_some()) {
+        let may_fold = self.headroom.is_some() && self.has_steps;
+        if may_fold || trace.log().len() != usize::from(trace.promoted().is_some()) {
             self.invalidate();
         }
     }

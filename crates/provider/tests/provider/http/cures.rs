@@ -284,7 +284,7 @@ async fn a_model_that_needs_responses_is_an_error_that_says_so() {
         picky(OpenAiChat, (400, "To use function tools, use /v1/responses."), |_| true).await;
     let (outcome, _) =
         ask_for(&server.chat().build().unwrap(), &offering([tool("f", json!({}))])).await;
-    assert!(outcome.unwrap_err().to_string().ends_with("(use the openai-responses protocol)"));
+    assert!(outcome.unwrap_err().to_string().ends_with("or --protocol openai-responses)"));
     assert_eq!(server.requests().len(), 1);
 }
 

@@ -16,7 +16,9 @@ use super::moment::{Reach, Turns};
 use super::room::{Squeeze, room_of, squeeze};
 use super::state::{Reminder, State};
 use crate::prompt::PromptItem;
-use crate::proportions::{FIRST_MARGIN, LEAST_MARGIN, MARGIN_IN_STEPS, MOST_MARGIN, NOTES_ASKED};
+use crate::proportions::{
+    FIRST_MARGIN, LEAST_MARGIN, MARGIN_IN_STEPS, MOST_MARGIN, NOTES_ASKED, RECORD,
+};
 use crate::timeline::{Body, Unit};
 
 /// With less than this beside the preamble, the reminder and the notes would crowd out the work.
@@ -122,8 +124,8 @@ fn insert(fitter: &Fitter<'_, '_>, reminder: &Reminder, index: usize, draft: &mu
     draft.units.insert(index, Unit::new(Place::default(), Body::Label(item)));
 }
 
-/// If the newest step is clipped anyway, clips it by `excess` more tokens, so that it does not skip the
-/// reminder. The prompt is then full, and the fold that follows shows that step at its usual size again.
+/// If the newest step is clipped anyway, or is the second large one in a row, clips it by `excess` more tokens, so
+/// that it does not skip the reminder. The prompt is then full, and the fold that follows shows that step at its usual size again.
 fn shorten_newest_step(
     fitter: &Fitter<'_, '_>,
     state: &State,
@@ -138,11 +140,18 @@ fn shorten_newest_step(
     let is_newly_clipped = |(place, _): (Place, _)| {
         clips.records.contains_key(&place) && state.clipped_places().all(|known| known != place)
     };
+    let is_newly_clipped = step.records().any(is_newly_clipped);
+    let size = fitter.weigh(step, clips);
+    // One large result is shown whole. A run of them would fold each time with no notes, and get nowhere.
+    let large = RECORD.of(room_of(fitter, state));
+    let earlier = draft.units[..newest].iter().rfind(|unit| unit.reply().is_some());
+    let overflows = draft.tokens > fitter.limit.tokens
+        && size > large
+        && earlier.is_some_and(|earlier| fitter.weigh(earlier, clips) > large);
     // A step that has been sent stays as it was, or the cache would miss.
-    if !step.records().any(is_newly_clipped) {
+    if !is_newly_clipped && !overflows {
         return false;
     }
-    let size = fitter.weigh(step, clips);
     let Some(target) = size.checked_sub(excess) else { return false };
     let mut tighter = clips.clone();
     let limits = Squeeze { target, smallest_clip: SMALLEST_CLIP, drops_reasoning: false };

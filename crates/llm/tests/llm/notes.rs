@@ -143,6 +143,21 @@ fn a_clipped_result_does_not_skip_the_reminder_and_is_shown_at_length_after_the_
 }
 
 #[test]
+fn a_run_of_large_results_is_reminded_before_it_has_folded_twice() {
+    let mut agent = Agent::new(Policy::budget(8_000));
+    let mut folds = 0;
+    loop {
+        step(&mut agent.conversation, &prose(4_000));
+        let built = agent.prompt();
+        if is_reminder(&built) {
+            break;
+        }
+        folds += usize::from(built.report.is_some());
+        assert!(folds < 2, "it folded again with no reminder");
+    }
+}
+
+#[test]
 fn a_step_that_fills_the_room_costs_neither_the_notes_nor_the_earlier_findings() {
     let mut agent = Agent::new(Policy::budget(8_000));
     let said = "The problem is that load_config upper-cases its keys.";

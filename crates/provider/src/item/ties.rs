@@ -16,6 +16,8 @@ pub(crate) struct Ties {
     pub(crate) lasts: bool,
     /// Whether it is a call that the provider's own program made. That reads the result whole.
     pub(crate) is_from_a_program: bool,
+    /// Whether it stands for a call that the provider holds, and so does not show the call's id.
+    pub(crate) is_held_call: bool,
 }
 
 #[derive(Clone, Debug)]

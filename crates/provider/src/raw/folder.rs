@@ -261,6 +261,11 @@ impl RequestFolder {
         let tokens = self.folder.unfolded_tokens();
         (self.attempts.was_changed, self.attempts.tokens) = (false, tokens);
         self.attempts.items = request.own_items;
+        let was_folded = self.state.thinking_from > 0;
+        if self.attempts.can_never_recall && was_folded && self.state.own_thinking_from == 0 {
+            // The thinking since that fold is bound to the folded request.
+            self.state.own_thinking_from = request.own_items;
+        }
         let changed = match self.state.own_thinking_from {
             0 => None,
             items => without_thinking(request, items),
@@ -280,7 +285,7 @@ impl RequestFolder {
         (self.attempts.was_changed, self.attempts.tokens) = (true, tokens);
         let mut selection = Selection::of(&self.history, pieces, marker);
         if !self.may_recall(request) {
-            selection.drop_reminder(pieces);
+            selection.drop_reminder(&self.history, self.folder.items());
             selection.show_newest_whole(self.folder.items());
         }
         selection.keep_ties(&self.history, self.folder.items(), self.state.folded_at);

@@ -42,6 +42,8 @@ pub(super) struct Known {
     pub(super) ties: Vec<Tie>,
     awaits: Vec<Awaited>,
     pub(super) lasts: bool,
+    /// How many calls up to its end are given only by reference, and have had no result.
+    open_held_calls: usize,
     starts_turn: bool,
     ends_on_reply: bool,
     /// Whether the model's turn goes on after it.
@@ -50,6 +52,12 @@ pub(super) struct Known {
     wording: Option<String>,
     /// If it has a picture with a short text in mid-turn, the first words of that text.
     caption: Option<String>,
+}
+
+impl Known {
+    fn is_for_a_program(&self) -> bool {
+        self.ties.iter().any(|tie| matches!(tie.kind, TieKind::Caller))
+    }
 }
 
 /// A block's tie to an earlier step.
@@ -129,26 +137,27 @@ impl History {
     pub(super) fn bars_text_after(&self, item: Option<usize>) -> bool {
         let step = self.steps.get(self.steps.partition_point(|step| Some(step.items_end) <= item));
         step.is_some_and(|step| {
-            step.awaits.iter().any(|awaited| awaited.bars_text)
-                || step.ties.iter().any(|tie| matches!(tie.kind, TieKind::Caller))
+            step.is_for_a_program() || step.awaits.iter().any(|awaited| awaited.bars_text)
         })
     }
 
     /// Whether a message of ours may end the request. It may not follow a reply that the model is to
     /// go on with, nor results that the provider's own tool waits for.
     pub(super) fn takes_text_at_end(&self) -> bool {
-        let is_for_a_program =
-            |step: &Known| step.ties.iter().any(|tie| matches!(tie.kind, TieKind::Caller));
-        self.steps.last().is_some_and(|last| !last.ends_on_reply && !is_for_a_program(last))
+        self.steps.last().is_some_and(|last| !last.ends_on_reply && !last.is_for_a_program())
             && !self.awaited().any(|(_, awaited)| awaited.bars_text)
     }
 
     fn read(&self, step: Step<'_>) -> (Known, Vec<(PromptItem, Entry)>) {
-        let (first, mut known) = (self.entries.len(), Known::default());
+        let first = self.entries.len();
+        let open_before = self.steps.last().map_or(0, |last| last.open_held_calls);
+        let mut known = Known { open_held_calls: open_before, ..Known::default() };
         for read in &step.items {
             known.items_end = read.source.index + 1;
             self.read_ties(&step, read, &mut known);
         }
+        // A late result does not say which reference it answers, so each step that may be its own stays.
+        known.lasts |= step.message().is_none() && open_before + known.open_held_calls > 0;
         let mut entries = match step.message() {
             Some(message) => vec![self.message(message, &mut known)],
             None => {
@@ -170,6 +179,7 @@ impl History {
     fn read_ties(&self, step: &Step<'_>, read: &Read<'_>, known: &mut Known) {
         for (block, ties) in read.blocks() {
             known.lasts |= ties.lasts;
+            known.open_held_calls += usize::from(ties.is_held_call);
             if !ties.names.is_empty() && !ties.is_from_a_program {
                 known.awaits.retain(|awaited| !ties.names.contains(&awaited.id));
             }
@@ -179,6 +189,9 @@ impl History {
                 |id: &&String| !step.has_id(id) || ties.ids.contains(id) && !step.ends_on_results();
             for id in ties.names.iter().filter(is_elsewhere) {
                 let Some(step) = self.steps.iter().rposition(|step| step.ids.contains(id)) else {
+                    if matches!(block.kind, Kind::Result(_)) {
+                        known.open_held_calls = known.open_held_calls.saturating_sub(1);
+                    }
                     continue;
                 };
                 let kind = match block.kind {

@@ -138,15 +138,15 @@ impl<'a> RawRequest<'a> {
         self.members.filled(self.protocol.wire().facts().continuation_key?)
     }
 
-    /// Its body, going on from the response `id`, with `results` before its own items.
-    pub fn continuing(
-        mut self,
-        id: &str,
-        results: impl IntoIterator<Item = RawItem<'a>>,
-    ) -> String {
+    /// Makes it go on from the response `id`, with `results` before its own items.
+    pub fn go_on_from(&mut self, id: &str, results: impl IntoIterator<Item = RawItem<'a>>) {
         self.changed_members
             .extend(self.protocol.wire().facts().continuation_key.map(|key| (key, quoted(id))));
         self.replace(0..0, results);
+    }
+
+    /// Its body, with the changes that were made to it.
+    pub fn to_body(&self) -> String {
         let items: Vec<_> = self.items.iter().map(|item| Cow::from(item.json())).collect();
         self.write(&items, Splice::default())
     }

@@ -38,9 +38,10 @@ impl RawItem<'_> {
         protocol.wire().messages(&step).into_iter().map(RawItem::new).collect()
     }
 
-    /// The id that the provider gave it, by which a client may name it in place of sending it.
-    pub fn id(&self) -> Option<String> {
-        Object::parse(self.json()).ok()?.filled("id")
+    /// Its type, and the id by which a client may name it in place of sending it.
+    pub fn kind_and_id(&self) -> Option<(String, String)> {
+        let item = Object::parse(self.json()).ok()?;
+        Some((item.text("type").unwrap_or_default(), item.filled("id")?))
     }
 
     /// The id that it gives in place of an item that the provider holds, if that is all it is.

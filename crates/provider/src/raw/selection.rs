@@ -67,26 +67,31 @@ impl<'p> Selection<'p> {
         selection
     }
 
-    /// Leaves out a reminder at the end, which was planned for a request that could follow it.
-    pub(super) fn drop_reminder(&mut self, pieces: &[Piece]) {
-        let ends_on_text = matches!(pieces.last(), Some(Piece::Text(_)));
-        if ends_on_text && self.texts.pop_if(|text| !text.is_last_marker).is_some() {
+    /// Leaves out a reminder that the model has not answered, which was planned for a request that
+    /// could follow it.
+    pub(super) fn drop_reminder(&mut self, history: &History, said: &[PromptItem]) {
+        let last_reply = said.iter().rposition(|item| matches!(item, PromptItem::Assistant(_)));
+        let answered = last_reply.and_then(|index| history.entries[index].items.last().copied());
+        if self.texts.pop_if(|text| !text.is_last_marker && text.after >= answered).is_some() {
             self.departures.insert(usize::MAX);
         }
     }
 
     /// Shows whole what the model is answering, since it cannot recall the rest: the user's latest
-    /// message, and the newest step with all that follows it.
+    /// messages, and the newest step with all that follows it.
     pub(super) fn show_newest_whole(&mut self, said: &[PromptItem]) {
-        let question = said.iter().rposition(|item| matches!(item, PromptItem::User(_)));
+        let is_users = |item: &PromptItem| matches!(item, PromptItem::User(_));
+        let end = said.iter().rposition(is_users).map_or(0, |index| index + 1);
+        let questions =
+            end - said[..end].iter().rev().take_while(|item| is_users(item)).count()..end;
         // An unknown item is an entry of the model's too, but says nothing.
         let start = said.iter().enumerate().rev().find_map(|(index, item)| match item {
             PromptItem::Assistant(reply) if reply.calls().next().is_some() => Some(index),
             PromptItem::Assistant(reply) if reply.texts().next().is_some() => Some(index + 1),
             _ => None,
         });
-        let start = start.or(question).unwrap_or(0);
-        for index in question.into_iter().chain(start..said.len()) {
+        let start = start.unwrap_or(end);
+        for index in questions.chain(start..said.len()) {
             if !matches!(self.entries.insert(index, Shown::Whole), Some(Shown::Whole)) {
                 self.departures.insert(index);
             }

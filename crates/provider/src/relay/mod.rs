@@ -178,6 +178,20 @@ impl Relay {
         }
     }
 
+    /// How to know a copy of each clip that the latest round's request showed.
+    pub fn gap_lines(&self) -> &[String] {
+        &self.out.tools.gap_lines
+    }
+
+    /// Leaves the rounds so far out of a reply that is not streamed, since the next round's request
+    /// will not have them. Their usage still counts.
+    pub fn void_rounds(&mut self) {
+        if self.whole.is_some() {
+            self.bodies.iter_mut().for_each(|(_, tools)| Arc::make_mut(tools).is_void = true);
+            self.has_text = false;
+        }
+    }
+
     /// The items of the one reply that the client gets, as it would send them back.
     pub fn shown(&self, request: &RawRequest<'_>) -> Vec<RawItem<'static>> {
         let merged = self.merged().unwrap_or_default();
@@ -222,7 +236,7 @@ impl Relay {
                         self.first_id = data.child("response").filled("id");
                     }
                     let holds_calls = progress >= Progress::Calls && !tools.gap_lines.is_empty();
-                    if holds_calls || tools.wants_typed_answer && !tools.ours.is_empty() {
+                    if holds_calls || tools.wants_typed_answer && tools.may_hide() {
                         self.held.push(event.clone());
                     } else {
                         self.has_shown |=

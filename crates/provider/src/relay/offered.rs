@@ -2,9 +2,10 @@ use std::sync::Arc;
 
 use crate::item::{Call, Kind, ToolKind};
 use crate::json::{Edited, Json, Object, array};
+use crate::raw::RawRequest;
 
 /// What the client may see of one round. The request decides most of it, by what it offered the model,
-/// and the reply decides the last two fields.
+/// and what follows decides the last three fields.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Offered {
     /// The names of the client's tools.
@@ -19,9 +20,23 @@ pub struct Offered {
     pub(crate) hides_all_calls: bool,
     /// Whether the client gets the round without its text, which would spoil a typed answer.
     pub(crate) hides_text: bool,
+    /// Whether the round was given up before the client had any of it.
+    pub(crate) is_void: bool,
 }
 
 impl Offered {
+    /// For a `request` whose history the provider holds, with the clips that had these
+    /// [`gap_lines`](super::Relay::gap_lines).
+    pub fn after_clips(request: &RawRequest<'_>, gap_lines: Vec<String>) -> Self {
+        let wants_typed_answer = request.protocol().wire().wants_typed_answer(request.members());
+        Self { wants_typed_answer, gap_lines, ..Self::default() }
+    }
+
+    /// Whether another round may follow this one.
+    pub(crate) fn may_hide(&self) -> bool {
+        !self.ours.is_empty() || !self.gap_lines.is_empty()
+    }
+
     pub(crate) fn names(&self) -> impl Iterator<Item = &String> {
         self.theirs.iter().chain(&self.ours)
     }
@@ -42,7 +57,7 @@ impl Offered {
 
     /// Whether the client gets nothing of the round, if another follows it.
     pub(crate) fn hides_round(&self) -> bool {
-        self.wants_typed_answer && !self.hides_text
+        self.is_void || self.wants_typed_answer && !self.hides_text
     }
 
     /// Whether `kind` is a call that would hand the client a clip as if it were the whole.

@@ -3,6 +3,7 @@
 //! A *round* is one request to the provider and its reply. When a reply calls only our tools, we
 //! answer them and begin another round, which the client never hears of.
 
+mod held;
 mod hidden;
 mod round;
 
@@ -22,13 +23,16 @@ use crate::ledger::Tab;
 use crate::outlet::Outlet;
 use crate::proxy::Shared;
 use crate::route::Purpose;
-use crate::session::{Reply, Session, continuation};
+use crate::session::{Reply, Session};
 use crate::upstream::Target;
 use hidden::Hidden;
 use round::{Answer, Outgoing, Refusal};
 
 /// Reading more new bytes than this takes long enough to hold other requests up.
 const HEAVY_BYTES: usize = 64 << 10;
+
+const REFUSED_A_CLIP: &str =
+    "the model copied a clip into a call, so it was told to read the whole";
 
 pub(crate) struct Exchange {
     pub(crate) shared: Arc<Shared>,
@@ -131,9 +135,7 @@ impl Exchange {
                 break;
             }
             if round.next == Next::RefuseCalls {
-                tally.problem(
-                    "the model copied a clip into a call, so it was told to read the whole".into(),
-                );
+                tally.problem(REFUSED_A_CLIP.into());
             }
             request.add_round(&round, hidden.latest_results());
             if hidden.is_exhausted() && session.folder.retreat() {
@@ -147,10 +149,8 @@ impl Exchange {
             let (shown, ids) = (self.relay.shown(own), self.relay.ids(own));
             let reply = Reply { shown: &shown, rounds: hidden.items(), is_kept: !ids.is_empty() };
             self.report_store(session.save_reply(records, own, reply).await);
-            self.report_store(
-                continuation::save(records, self.user, &ids, hidden.latest_results()).await,
-            );
         }
+        self.save_continuation(own, hidden.latest_results()).await;
         Ok(Ending::Relayed { has_reply: true })
     }
 
@@ -190,27 +190,18 @@ impl Exchange {
                 Answer::Refused(refusal) => refusal,
             };
             let cure = session.folder.recover(&refusal.failure);
-            match (cure, refusal.response) {
-                (Some(cure), response) if response.is_some() || self.relay.can_start_over() => {
+            if let Some(cure) = cure {
+                if refusal.response.is_some() || self.relay.can_start_over() {
                     tally.problem(cure.to_owned());
-                    refused = Some((body, Refusal { response, ..refusal }));
+                    refused = Some((body, refusal));
+                    continue;
                 }
-                (_, Some(response)) if self.outlet.is_streaming() => {
-                    return Err(Failure::refused(&response));
-                }
-                (_, Some(response)) => {
-                    tally.problem(format!("the provider answered {}", response.status()));
-                    return Ok(Break(Ending::Response(response.map(Into::into))));
-                }
-                (_, None) => {
-                    tally.problem("the provider's response held no reply".into());
-                    // The client has part of a reply, so only its next request can be made to fit.
-                    if is_first && cure.is_some() {
-                        self.report_store(session.save_state(records).await);
-                    }
-                    return Ok(Break(Ending::Relayed { has_reply: false }));
+                // The client has part of a reply, so only its next request can be made to fit.
+                if is_first {
+                    self.report_store(session.save_state(records).await);
                 }
             }
+            return self.give_up(refusal).map(Break);
         }
     }
 
@@ -229,8 +220,11 @@ impl Exchange {
             }
             folded => folded?,
         };
-        if !session.folder.is_folding() && !self.has_sent {
-            tally.not_folded("the provider takes no changed request, or no recall tools");
+        if !session.folder.is_folding() {
+            self.relay.void_rounds();
+            if !self.has_sent {
+                tally.not_folded("the provider takes no changed request, or no recall tools");
+            }
         }
         self.tab.folded(&folded, session.folder.unfolded_tokens());
         if self.purpose == Purpose::Reply {
@@ -240,14 +234,17 @@ impl Exchange {
         Ok(Outgoing { body: tokens.map(|_| folded.into_body().into()), tools })
     }
 
-    /// Sends a request whose history the provider holds.
-    async fn go_on(&mut self, request: RawRequest<'_>) -> Result<Ending, Failure> {
-        let id = request.continues().unwrap_or_default();
-        let (body, outcome) =
-            continuation::body(&self.shared.records, self.user, &id, request).await;
-        self.report_store(outcome);
-        self.shared.tally.not_folded("the provider holds its history, under previous_response_id");
-        Ok(Ending::Response(self.forward(body.map(Into::into)).await?))
+    /// Gives the client the provider's refusal.
+    fn give_up(&self, refusal: Refusal) -> Result<Ending, Failure> {
+        let Some(response) = refusal.response else {
+            self.shared.tally.problem("the provider's response held no reply".into());
+            return Ok(Ending::Relayed { has_reply: false });
+        };
+        if self.outlet.is_streaming() {
+            return Err(Failure::refused(&response));
+        }
+        self.shared.tally.problem(format!("the provider answered {}", response.status()));
+        Ok(Ending::Response(response.map(Into::into)))
     }
 
     async fn pass_through(&mut self, reason: impl ToString) -> Result<Ending, Failure> {

@@ -7,6 +7,7 @@
 //! A reply that has a random id is named by that id instead. Only the conversation that got the reply
 //! can know it, so what was stored for it outlives an edit of the history before it.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use foldback_provider::Protocol;
@@ -19,7 +20,8 @@ use crate::credential::User;
 
 pub(super) type Digest = [u8; 32];
 
-/// A client may name a reply by the id of its first item, and may have left out this many before it.
+/// A client may give ids in place of a reply's items, or of those of one kind. The first id names the
+/// reply, and the client may have left out this many items before it.
 const NAMED_ITEMS: usize = 4;
 /// So many equal items in a row show that an edited history is the same conversation.
 const MATCHED_ITEMS: usize = 3;
@@ -57,6 +59,8 @@ pub(super) struct Echo {
     /// The keys that its last point of the model's own may have.
     pub(super) keys: Vec<Digest>,
     pub(super) is_unique: bool,
+    /// How many points of the model's own it has before that last one.
+    pub(super) earlier_replies: usize,
     /// The own hash of each of its points. A result of the provider's own tool parts it into several.
     pub(super) points: Vec<u64>,
 }
@@ -130,9 +134,17 @@ impl Identity {
         if let Some(shorter) = shorter.filter(|_| may_lose_last_block && !is_unique) {
             keys.push(self.read(shorter, reply, 0)[index].key);
         }
-        let ids = reply.iter().filter_map(RawItem::id).filter(|_| may_be_named);
-        keys.extend(ids.take(NAMED_ITEMS).map(|id| self.key_of_item(&whole, &id)));
-        Some(Echo { keys, is_unique, points: points.iter().map(|point| point.own).collect() })
+        if may_be_named {
+            let mut kinds = HashSet::new();
+            for (place, (kind, id)) in reply.iter().filter_map(RawItem::kind_and_id).enumerate() {
+                if kinds.insert(kind) || place < NAMED_ITEMS {
+                    keys.push(self.key_of_item(&whole, &id));
+                }
+            }
+        }
+        let earlier_replies = replies(&points[..index]).count();
+        let points = points.iter().map(|point| point.own).collect();
+        Some(Echo { keys, is_unique, earlier_replies, points })
     }
 
     /// The points of the `items` from `first` on, after a history whose hash is `before`.

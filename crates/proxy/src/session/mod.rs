@@ -4,7 +4,7 @@
 //! history says. A [`Session`] is only a cache. All that decides what is sent comes from the request
 //! and from the store, so any process can serve any request.
 
-pub(crate) mod continuation;
+mod continuation;
 mod identity;
 mod opening;
 mod pool;
@@ -24,6 +24,7 @@ use foldback_store::StoreError;
 
 use crate::Policy;
 use crate::credential::User;
+pub(crate) use continuation::Continuation;
 use identity::{Digest, Identity, Point, replies};
 pub(crate) use pool::Pool;
 pub(crate) use records::Records;
@@ -192,7 +193,7 @@ impl Session {
         let mut record = Record::with_state(has_state.then(|| self.folder.state()));
         let earlier = |(between, (index, point)): (usize, (usize, &Point))| {
             Some(Earlier {
-                between,
+                between: between + echo.earlier_replies,
                 own: point.own,
                 rounds: self.rounds.get(&index)?.stored.clone(),
             })

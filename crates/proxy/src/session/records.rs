@@ -10,6 +10,7 @@ use foldback_store::{StoreError, StoreErrorKind};
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 
+use super::Continuation;
 use super::identity::{Digest, Point, replies};
 use super::rounds::Stored;
 use crate::StateStore;
@@ -49,15 +50,6 @@ pub(super) struct Earlier {
     pub(super) between: usize,
     pub(super) own: u64,
     pub(super) rounds: Stored,
-}
-
-/// How to go on from a response that the provider holds, and that had calls of ours.
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Continuation {
-    /// The id of its last round.
-    pub(super) id: String,
-    /// Our results, which that round still waits for.
-    pub(super) results: Vec<String>,
 }
 
 impl Record {

@@ -40,6 +40,8 @@ impl Rules for Responses {
             ties.awaits =
                 item.filled("call_id").map(|id| Awaited { id, bars_text: tag == "program" });
         }
+        let is_of_call = |id: &String| id.starts_with("fc_") || id.starts_with("ctc_");
+        ties.is_held_call = tag == "item_reference" && ties.ids.iter().any(is_of_call);
         // These declare tools, change a setting, or hold all that came before them.
         ties.lasts = item.has("tools")
             || tag.starts_with("tool_search")

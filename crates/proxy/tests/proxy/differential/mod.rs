@@ -30,22 +30,26 @@ mod tags;
 mod world;
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 
 use mix::FEATURES;
 use rig::Rig;
 
 const QUICK_SHARE: u64 = 300;
 
-fn seeds() -> Range<u64> {
-    let Ok(seeds) = std::env::var("FOLDBACK_SEEDS") else { return 0..QUICK_SHARE };
+/// Seeds beyond the quick share that each reach a rare case.
+const RARE: [u64; 11] = [1642, 2110, 2190, 2244, 3037, 3780, 4182, 6158, 6798, 9027, 9747];
+
+fn seeds() -> Vec<u64> {
+    let Ok(seeds) = std::env::var("FOLDBACK_SEEDS") else {
+        return (0..QUICK_SHARE).chain(RARE).collect();
+    };
     let (first, end) = seeds.split_once("..").unwrap_or(("0", &seeds));
-    first.parse().unwrap()..end.parse().unwrap()
+    (first.parse().unwrap()..end.parse().unwrap()).collect()
 }
 
 #[tokio::test]
 async fn what_succeeds_directly_succeeds_through_the_proxy_with_a_reply_of_the_same_form() {
-    let count = seeds().count();
+    let count = seeds().len();
     let rig = Rig::start(count == 1).await;
     let (mut failures, mut reached) = (Vec::new(), BTreeMap::<String, usize>::new());
     let (mut requests, mut rounds) = (0, 0);

@@ -84,8 +84,7 @@ impl Oracle {
         let mut is_refused = false;
         for refusal in world.rounds.iter().filter_map(|round| round.outcome.as_ref().err()) {
             let is_excused = match refusal.cause {
-                // A reference does not say that it is a call whose result is still to come.
-                Cause::Rule => world.mix.has(CallReferences) && world.mix.has(AsyncResults),
+                Cause::Rule => false,
                 Cause::Reasoning => is_hampered(world),
                 Cause::Window | Cause::Unknown => true,
             };

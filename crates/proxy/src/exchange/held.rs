@@ -1,0 +1,67 @@
+//! A request whose history the provider holds, under `previous_response_id`.
+//!
+//! It cannot be folded. But the history that it goes on from may be one that we folded, which may
+//! wait for our results, and may show a clip that the model must not hand to the client.
+
+use std::sync::Arc;
+
+use foldback_provider::schema::ToolResult;
+use foldback_provider::wire::{Next, Offered, RawItem, RawRequest};
+
+use super::round::{Answer, Outgoing};
+use super::{Ending, Exchange, REFUSED_A_CLIP};
+use crate::failure::Failure;
+use crate::session::Continuation;
+
+/// A model that copies a clip in this many rounds in a row fails the request.
+const MAX_ROUNDS: usize = 4;
+
+const COPIES_A_CLIP: &str = "Error: this call was not run, because a call of this reply copies text \
+                             that you were shown with its middle left out. Get the whole text \
+                             again with the tools that you have, and then call again.";
+
+impl Exchange {
+    pub(super) async fn go_on(&mut self, mut request: RawRequest<'_>) -> Result<Ending, Failure> {
+        let shared = Arc::clone(&self.shared);
+        shared.tally.not_folded("the provider holds its history, under previous_response_id");
+        let id = request.continues().unwrap_or_default();
+        let (found, outcome) = Continuation::load(&shared.records, self.user, &id).await;
+        self.report_store(outcome);
+        let Some(Continuation { id, results, gap_lines }) = found else {
+            return Ok(Ending::Response(self.forward(None).await?));
+        };
+        request.go_on_from(&id, results.into_iter().map(RawItem::new));
+        let tools = Arc::new(Offered::after_clips(&request, gap_lines));
+
+        for _ in 0..MAX_ROUNDS {
+            let outgoing = Outgoing { body: Some(request.to_body().into()), tools: tools.clone() };
+            let round = match self.ask(outgoing, &request).await? {
+                Answer::Reply(round) => round,
+                Answer::Count(response) => return Ok(Ending::Response(response)),
+                Answer::Refused(refusal) => return self.give_up(refusal),
+            };
+            if round.next != Next::RefuseCalls {
+                self.save_continuation(&request, &[]).await;
+                return Ok(Ending::Relayed { has_reply: true });
+            }
+            shared.tally.problem(REFUSED_A_CLIP.into());
+            let errors = round.our_calls.iter().map(|call| ToolResult::error(call, COPIES_A_CLIP));
+            request.add_round(&round, &RawItem::of_results(self.protocol, errors.collect()));
+        }
+        Err(Failure::bad_gateway(
+            "the model kept copying a clip into its calls; send the whole history",
+        ))
+    }
+
+    /// Remembers how to go on from the reply to `request`, whose last round waits for our `results`.
+    pub(super) async fn save_continuation(
+        &mut self,
+        request: &RawRequest<'_>,
+        results: &[RawItem<'_>],
+    ) {
+        let (ids, gap_lines) = (self.relay.ids(request), self.relay.gap_lines());
+        let saving = Continuation::save(&self.shared.records, self.user, &ids, results, gap_lines);
+        let outcome = saving.await;
+        self.report_store(outcome);
+    }
+}

@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 
 use foldback_schema::{AssistantMessage, AssistantPart, RecordBody, ToolCall};
-use serde_json::Value;
 
 /// The record's texts and calls, joined by line breaks.
 pub(crate) fn of_record(body: &RecordBody) -> Cow<'_, str> {
@@ -39,21 +38,9 @@ pub(crate) fn characters_of(part: &AssistantPart) -> Option<usize> {
 fn pieces_of(part: &AssistantPart) -> Option<[Cow<'_, str>; 3]> {
     match part {
         AssistantPart::Text(text) => Some([text, "", ""].map(Cow::from)),
-        AssistantPart::Call(call) => Some([call.name().into(), " ".into(), arguments(call)]),
+        AssistantPart::Call(call) => {
+            Some([call.name().into(), " ".into(), call.readable_arguments()])
+        }
         _ => None,
     }
-}
-
-/// The arguments as they were written, unless they have escapes. An escaped script is hard to read, and
-/// no search would find Chinese in `\u` escapes, so such arguments become a `key: value` line each.
-fn arguments(call: &ToolCall) -> Cow<'_, str> {
-    let written = call.arguments();
-    let Some(Ok(arguments)) = written.contains('\\').then(|| call.parse_arguments()) else {
-        return written.into();
-    };
-    let line = |(key, value): (String, Value)| match value {
-        Value::String(text) => format!("{key}: {text}"),
-        value => format!("{key}: {value}"),
-    };
-    arguments.into_iter().map(line).collect::<Vec<_>>().join("\n").into()
 }

@@ -1,3 +1,4 @@
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -77,6 +78,20 @@ impl ToolCall {
             "" | "null" => Ok(Map::new()),
             arguments => serde_json::from_str(arguments),
         }
+    }
+
+    /// The arguments as they were written, unless they have escapes. An escaped script is hard to read,
+    /// and no search would find Chinese in `\u` escapes, so such arguments become a `key: value` line each.
+    pub fn readable_arguments(&self) -> Cow<'_, str> {
+        let written = self.arguments();
+        let Some(Ok(arguments)) = written.contains('\\').then(|| self.parse_arguments()) else {
+            return written.into();
+        };
+        let line = |(key, value): (String, Value)| match value {
+            Value::String(text) => format!("{key}: {text}"),
+            value => format!("{key}: {value}"),
+        };
+        arguments.into_iter().map(line).collect::<Vec<_>>().join("\n").into()
     }
 
     /// Whether the reply ended inside this call, or its arguments were erased. Either way it never runs.

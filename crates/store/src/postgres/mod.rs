@@ -8,6 +8,7 @@ mod fault;
 mod holder;
 mod loan;
 mod migrate;
+mod search;
 mod state;
 mod tls;
 
@@ -28,7 +29,9 @@ use holder::Holder;
 use loan::Loan;
 
 use crate::column::{Listed, Scan, check_count, check_messages, decode, id_bytes};
-use crate::robot::{Claim, ConversationId, ListFilter, ListQuery, Page, Store, Summary};
+use crate::robot::{
+    Candidate, Claim, ConversationId, ListFilter, ListQuery, Page, Store, Summary, TermQuery,
+};
 use crate::{StoreError, StoreErrorKind, json};
 
 /// A row of an index must fit in a third of a page.
@@ -134,6 +137,10 @@ impl Store for Postgres {
                    INSERT INTO foldback_inbox (conversation, note) SELECT id, $3 FROM locked";
         let (namespace, name) = id_bytes(id);
         self.database.execute_once(sql, &[&namespace, &name, &json::encode(note)?]).await
+    }
+
+    async fn candidates(&self, query: &TermQuery) -> Result<Vec<Candidate>, StoreError> {
+        search::candidates(self, query).await
     }
 }
 

@@ -1,10 +1,12 @@
-//! A store as a robot uses it: conversations, the claims on them, commits and listings.
+//! A store as a robot uses it: conversations, the claims on them, commits, listings and searches.
 
 mod commit;
 #[cfg(feature = "testing")]
 pub mod contract;
 mod id;
 mod list;
+mod search;
+pub(crate) mod word_index;
 
 use std::fmt;
 
@@ -15,6 +17,7 @@ use foldback_schema::{Conversation, Note};
 pub use commit::{Commit, Posted};
 pub use id::ConversationId;
 pub use list::{ListFilter, ListQuery, Page, Summary};
+pub use search::{Candidate, TermQuery};
 
 use crate::StoreError;
 
@@ -62,6 +65,17 @@ pub trait Store: Send + Sync {
     /// The note's [`seq`](Posted::seq) is above that of every note that the inbox has held, and no
     /// reader sees it before it can see those below it.
     async fn post(&self, id: &ConversationId, note: &Note) -> Result<(), StoreError>;
+
+    /// The conversations that a search should load, as the commits that have returned left them.
+    ///
+    /// A search reads each candidate before it reports a hit. So a candidate may claim a term that a
+    /// message or a record lacks, which only costs time, but it must omit none that is there. A word
+    /// that was erased or deleted is in no candidate.
+    ///
+    /// The default lists the namespace and loads every conversation. SQLite and PostgreSQL keep an index.
+    async fn candidates(&self, query: &TermQuery) -> Result<Vec<Candidate>, StoreError> {
+        search::by_loading(self, query).await
+    }
 }
 
 /// The right to write to one conversation.

@@ -6,6 +6,7 @@ mod holder;
 mod ledger;
 mod read;
 mod readers;
+mod search;
 mod slot;
 mod state;
 mod sweep;
@@ -27,7 +28,9 @@ use readers::Readers;
 use write::{Operation, Write};
 use writer::{Outcome, Work, Writer};
 
-use crate::robot::{Claim, Commit, ConversationId, ListQuery, Page, Posted, Store};
+use crate::robot::{
+    Candidate, Claim, Commit, ConversationId, ListQuery, Page, Posted, Store, TermQuery,
+};
 use crate::{StoreError, StoreErrorKind};
 
 /// A [`Store`] in one SQLite file, which any number of processes on one machine can share.
@@ -147,6 +150,10 @@ impl Store for Sqlite {
     async fn post(&self, id: &ConversationId, note: &Note) -> Result<(), StoreError> {
         let write = Write { id: id.clone(), ticket: 0, operation: Operation::Post(note.clone()) };
         self.0.send(Work::Conversation(write)).await.map(drop)
+    }
+
+    async fn candidates(&self, query: &TermQuery) -> Result<Vec<Candidate>, StoreError> {
+        search::candidates(&self.0, query).await
     }
 }
 

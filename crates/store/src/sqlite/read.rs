@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use foldback_schema::{Conversation, Entry};
-use rusqlite::{Connection, OptionalExtension, Row};
+use rusqlite::{Connection, OptionalExtension, Row, Transaction};
 
 use super::fault::Fault;
 use super::tally::Tally;
@@ -14,10 +14,15 @@ use crate::column::{Listed, Scan, check_messages, decode, id_bytes};
 use crate::robot::{ConversationId, ListQuery, Page, Posted, Summary};
 
 pub(super) fn load(db: &Connection, id: &ConversationId) -> Result<Option<Conversation>, Fault> {
-    let db = db.unchecked_transaction()?;
+    load_within(&db.unchecked_transaction()?, id)
+}
+
+pub(super) fn load_within(
+    db: &Transaction<'_>,
+    id: &ConversationId,
+) -> Result<Option<Conversation>, Fault> {
     // A store that cannot be written has not been migrated.
-    let tally_columns =
-        if file::version(&db)? < 2 { "NULL, NULL" } else { "entry_count, checksum" };
+    let tally_columns = if file::version(db)? < 2 { "NULL, NULL" } else { "entry_count, checksum" };
     let sql = format!(
         "SELECT id, messages, {tally_columns} FROM conversations WHERE namespace = ? AND name = ?"
     );

@@ -19,3 +19,6 @@ CREATE TABLE ledger (
     entry TEXT NOT NULL,
     PRIMARY KEY (time, id)
 ) STRICT, WITHOUT ROWID;
+
+-- The slot of the conversation's word index. A search fills it, and a commit wipes it.
+ALTER TABLE conversations ADD COLUMN index_slot INTEGER;

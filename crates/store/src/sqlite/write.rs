@@ -76,6 +76,9 @@ impl Write {
 
 fn store(db: &Connection, id: &ConversationId, commit: &Commit) -> Result<(), Fault> {
     let known = find(db, id)?;
+    if let Some(Stored { index_slot: Some(index), .. }) = known {
+        slot::free(db, index)?;
+    }
     let old_metadata = known.as_ref().map(|known| known.metadata_slot);
     let metadata_slot = slot::put(db, old_metadata, json::encode(&commit.metadata)?.as_bytes())?;
     let (row, mut tally) = match known {
@@ -93,7 +96,8 @@ fn store(db: &Connection, id: &ConversationId, commit: &Commit) -> Result<(), Fa
     }
     let sql = "UPDATE conversations
                SET (revision, updated, status, messages, metadata_slot, entry_count, checksum)
-                   = (?, ?, ?, ?, ?, ?, ?)
+                   = (?, ?, ?, ?, ?, ?, ?),
+                   index_slot = NULL
                WHERE id = ?";
     let figures = (
         commit.revision.cast_signed(),
@@ -138,7 +142,10 @@ fn store_entry(
 }
 
 fn delete(db: &Connection, id: &ConversationId) -> rusqlite::Result<()> {
-    if let Some(Stored { row, .. }) = find(db, id)? {
+    if let Some(Stored { row, index_slot, .. }) = find(db, id)? {
+        if let Some(index) = index_slot {
+            slot::free(db, index)?;
+        }
         free_slots(db, "DELETE FROM entries WHERE conversation = ? RETURNING slot", [row])?;
         free_slots(db, "DELETE FROM conversations WHERE id = ? RETURNING metadata_slot", [row])?;
     }
@@ -155,15 +162,16 @@ fn take_notes(db: &Connection, id: &ConversationId, up_to: u64) -> rusqlite::Res
 struct Stored {
     row: i64,
     metadata_slot: i64,
+    index_slot: Option<i64>,
     tally: Option<Tally>,
 }
 
 fn find(db: &Connection, id: &ConversationId) -> rusqlite::Result<Option<Stored>> {
-    let sql = "SELECT id, metadata_slot, entry_count, checksum FROM conversations
+    let sql = "SELECT id, metadata_slot, index_slot, entry_count, checksum FROM conversations
                WHERE namespace = ? AND name = ?";
     let stored = |row: &Row<'_>| {
-        let (row, metadata_slot, count, checksum) = row.try_into()?;
-        Ok(Stored { row, metadata_slot, tally: Tally::stored(count, checksum) })
+        let (row, metadata_slot, index_slot, count, checksum) = row.try_into()?;
+        Ok(Stored { row, metadata_slot, index_slot, tally: Tally::stored(count, checksum) })
     };
     db.prepare_cached(sql)?.query_row(id_bytes(id), stored).optional()
 }

@@ -11,6 +11,7 @@ use tokio::sync::oneshot;
 
 use super::fault::{self, Fault};
 use super::holder::Holder;
+use super::search::NewIndex;
 use super::state::StateWrite;
 use super::sweep::Sweep;
 use super::write::{Operation, Write};
@@ -26,6 +27,7 @@ pub(super) enum Work {
     Conversation(Write),
     State(StateWrite, Lifetime),
     Ledger(Vec<Row>),
+    Index(NewIndex),
 }
 
 /// A claim that succeeds reports its conversation's revision, if it has one. Other writes give `None`.
@@ -124,6 +126,10 @@ impl State {
             }
             Work::Ledger(rows) => {
                 ledger::append(&transaction, rows)?;
+                Ok(Ok(None))
+            }
+            Work::Index(index) => {
+                index.keep(&transaction)?;
                 Ok(Ok(None))
             }
         });

@@ -17,6 +17,7 @@ mod claims;
 mod entries;
 mod inbox;
 mod listing;
+mod search;
 
 use std::fmt::Debug;
 
@@ -60,6 +61,9 @@ pub async fn check(first: &dyn Store, second: &dyn Store) -> Result<(), Violatio
         claims::dropping_a_claim_frees_the_conversation,
         inbox::notes_wait_in_order_until_a_commit_takes_them,
         inbox::no_note_is_lost_while_others_are_taken,
+        search::a_term_is_found_in_any_message_or_record,
+        search::candidates_give_times_and_terms_in_one_namespace,
+        search::candidates_follow_every_commit_and_deletion,
     ];
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use foldback_store::robot::{ListQuery, Store};
+use foldback_store::robot::{ListQuery, Store, TermQuery};
 use foldback_store::schema::{Conversation, ToolResult};
 use foldback_store::{Postgres, StateStore, StoreErrorKind};
 use tokio_postgres::Client;
@@ -33,6 +33,16 @@ async fn version_1(admin: &Client) -> Conversation {
     conversation
 }
 
+/// Searches twice, since the second search reads the index that the first may have kept.
+async fn assert_searchable(store: &Postgres) {
+    let query = TermQuery::new("", vec!["first".into(), "second".into()]);
+    for _ in 0..2 {
+        let candidates = store.candidates(&query).await.unwrap();
+        let terms: Vec<_> = candidates[0].matches.iter().map(|&(_, terms)| terms).collect();
+        assert_eq!(terms, [0b01, 0b10]);
+    }
+}
+
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
 async fn version_1_is_migrated_and_a_lost_row_is_then_reported() {
@@ -41,6 +51,7 @@ async fn version_1_is_migrated_and_a_lost_row_is_then_reported() {
     let mut conversation = version_1(&admin).await;
     let store = Postgres::connect(&cluster.address()).await.unwrap();
     assert_eq!(store.load(&id).await.unwrap().as_ref(), Some(&conversation));
+    assert_searchable(&store).await;
     for text in ["one", "two"] {
         step(&mut conversation, |call| ToolResult::new(call, text));
         put(&store, &id, &mut conversation).await;
@@ -69,6 +80,7 @@ async fn version_1_is_read_as_it_is_by_a_session_that_may_not_migrate_it() {
         let store = Postgres::connect(&address).await.unwrap();
         assert_eq!(store.load(&id).await.unwrap().as_ref(), Some(&conversation));
         assert_eq!(store.list(&ListQuery::all()).await.unwrap().conversations.len(), 1);
+        assert_searchable(&store).await;
         let refused = [
             store.claim(&id).await.unwrap_err(),
             Postgres::builder(address).migrate().await.unwrap_err(),
@@ -94,6 +106,7 @@ async fn version_2_keeps_its_conversations_and_loses_its_expiring_values() {
         let store = Postgres::connect(&address).await.unwrap();
         assert_eq!(store.load(&id).await.unwrap().as_ref(), Some(&conversation));
         assert_eq!(store.get(&[b"fold"], Duration::MAX).await.unwrap(), [None]);
+        assert_searchable(&store).await;
     }
     let size = admin.query_one("SELECT pg_relation_size('foldback_state')", &[]).await.unwrap();
     assert_eq!(size.get::<_, i64>(0), 0);

@@ -1,12 +1,11 @@
 //! What a model charges, in US dollars.
 
 use std::sync::Arc;
-use std::time::{Duration, UNIX_EPOCH};
 
 use foldback_chain::{PriceList, Prices};
-use genai_prices::{Calculator, PriceCalculation, PriceRequest, UsageKey};
+use genai_prices::Calculator;
 
-use super::corrections::corrected;
+use super::list::List;
 use crate::PriceListError;
 use crate::schema::{Timestamp, Usage};
 
@@ -30,8 +29,7 @@ pub struct PriceBook {
     pub as_model: Option<String>,
     /// Multiples of the input price that replace a model's other prices.
     pub multiples: Multiples,
-    /// A list in place of the one that is built in.
-    pub(super) list: Option<Arc<Calculator>>,
+    pub(super) list: Arc<List>,
 }
 
 /// Prices as multiples of that of an input token. `None` leaves a model's own.
@@ -56,7 +54,7 @@ impl PriceBook {
     pub fn from_json(json: &[u8]) -> Result<Self, PriceListError> {
         let list =
             Calculator::from_json(json).map_err(|error| PriceListError(error.to_string()))?;
-        Ok(Self { list: Some(Arc::new(list)), ..Self::default() })
+        Ok(Self { list: Arc::new(List::new(list)), ..Self::default() })
     }
 
     /// The prices of one call for a million tokens of each kind, or `None` if its model has none.
@@ -75,53 +73,9 @@ impl PriceBook {
             hour_tokens as f64 / usage.cache_write_tokens.max(hour_tokens).max(1) as f64;
         let prices = match self.own.get(model) {
             Some(&own) => own,
-            None => self.listed(model, time, usage.input_tokens, hour_share)?,
+            None => self.list.prices(model, time, usage.input_tokens, hour_share)?,
         };
         Some(self.multiples.applied_to(prices))
-    }
-
-    /// `genai-prices` gives the cost of a call and not the prices behind it. So this asks for the
-    /// cost of prompts of the right size, each made of one kind of token.
-    pub(super) fn listed(
-        &self,
-        model: &str,
-        time: Option<Timestamp>,
-        prompt_tokens: u64,
-        hour_share: f64,
-    ) -> Option<Prices> {
-        if model.is_empty() {
-            return None;
-        }
-        let list = self.list.as_deref().unwrap_or_else(|| Calculator::bundled());
-        let (time, prompt_tokens) = (time.unwrap_or_else(Timestamp::now), prompt_tokens.max(1));
-        let (moment, tokens) =
-            (UNIX_EPOCH.checked_add(Duration::from_millis(time.get()))?, prompt_tokens as f64);
-        let cost_with = |counts: &[(UsageKey, f64)]| -> Option<PriceCalculation> {
-            let usage = counts.iter().cloned().chain([(UsageKey::INPUT_TOKENS, tokens)]).collect();
-            // As this provider, it also knows names such as `anthropic/claude-opus-5`.
-            let request = PriceRequest::new(model, &usage).with_provider_id("litellm");
-            list.calculate(&request.with_timestamp(moment)).ok()
-        };
-        let plain = cost_with(&[(UsageKey::OUTPUT_TOKENS, tokens)])?;
-        if self.list.is_none()
-            && let Some(prices) = corrected(&plain.model_id, time, prompt_tokens)
-        {
-            return Some(prices);
-        }
-        let read = cost_with(&[(UsageKey::CACHE_READ_TOKENS, tokens)])?;
-        let written = cost_with(&[
-            (UsageKey::CACHE_WRITE_TOKENS, tokens),
-            (UsageKey::CACHE_WRITE_1H_TOKENS, tokens * hour_share),
-        ])?;
-        // Rounded to nine places, so that a price of 3 does not come back as 2.9999999999999996.
-        let per_million = |cost: f64| (cost / tokens * 1e15).round() / 1e9;
-        let prices =
-            Prices::per_million(per_million(plain.input_price), per_million(plain.output_price));
-        Some(
-            prices
-                .with_cache_read(per_million(read.input_price))
-                .with_cache_write(per_million(written.input_price)),
-        )
     }
 }
 

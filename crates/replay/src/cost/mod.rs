@@ -7,6 +7,7 @@ mod call;
 mod comparison;
 mod corrections;
 mod forecast;
+mod list;
 mod live;
 mod pricing;
 mod recorded;

@@ -101,14 +101,13 @@ impl Pricing {
         let family = preset_for(&model.to_ascii_lowercase());
         let preset =
             *PRESETS.iter().find(|preset| Some(preset.name) == family).unwrap_or(&PRESETS[0]);
-        let writes_for_an_hour = book.as_model.is_none()
-            && recording.calls().iter().any(|call| call.hour_cache_write_tokens > 0);
+        let writes_for_an_hour = book.as_model.is_none() && recording.caches_for_an_hour();
 
         let time = recording.calls().iter().find_map(|call| call.time);
         let own = book.prices(model, time, &Usage::default(), writes_for_an_hour.into());
         let prices = own.unwrap_or_else(|| {
-            let stand_in =
-                family.and_then(|_| book.listed(preset.model, None, 0, writes_for_an_hour.into()));
+            let stand_in = family
+                .and_then(|_| book.list.prices(preset.model, None, 0, writes_for_an_hour.into()));
             book.multiples.applied_to(stand_in.unwrap_or(GENERIC))
         });
         Self {

@@ -136,6 +136,11 @@ impl Recording {
         Ok(self.write(Arc::clone))
     }
 
+    /// Whether the agent asked for a cache that lasts an hour. Its usage shows that, by paying for it.
+    pub(crate) fn caches_for_an_hour(&self) -> bool {
+        self.logged.iter().any(|call| call.hour_cache_write_tokens > 0)
+    }
+
     /// The conversation as a replay sends and counts it.
     pub(crate) fn as_sent(&self) -> Conversation {
         self.write(|reply| reply::as_sent(reply).into())

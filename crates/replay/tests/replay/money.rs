@@ -38,6 +38,20 @@ fn a_call_has_the_prices_of_its_date_and_hour() {
 }
 
 #[test]
+fn a_book_that_has_priced_calls_beside_a_change_of_price_still_finds_the_change() {
+    let book = PriceBook::default();
+    let input = |model, time: &str, tokens| {
+        book.prices(model, at(time), &Usage::new(tokens, 0), 0).unwrap().input
+    };
+    let by_size = [1, 199_999, 200_000, 200_001, 150_000, 260_000, u64::from(u32::MAX)]
+        .map(|tokens| input("claude-sonnet-4-5", "2025-11-01T12:00Z", tokens));
+    assert_eq!(by_size, [3.0, 3.0, 3.0, 6.0, 3.0, 6.0, 6.0]);
+    let by_minute = ["15:59", "16:00", "16:29", "16:30", "16:59", "17:00"]
+        .map(|time| input("deepseek-chat", &format!("2025-04-10T{time}Z"), 1_000));
+    assert_eq!(by_minute, [0.27, 0.27, 0.27, 0.135, 0.135, 0.135]);
+}
+
+#[test]
 fn a_change_of_price_that_the_list_lacks_holds_from_its_day() {
     let sol = |time, tokens| listed("gpt-5.6", time, tokens).unwrap().output;
     assert_eq!([sol("2026-11-30T23:59Z", 1_000), sol("2026-12-01T00:00Z", 1_000)], [20.0, 30.0]);

@@ -13,6 +13,7 @@ use std::collections::HashMap;
 use std::panic::resume_unwind;
 use std::sync::Arc;
 use std::thread;
+use std::time::Duration;
 
 use foldback_chain::drive::Drive;
 use foldback_chain::{ChainBuilder, RunOptions, Turn};
@@ -44,11 +45,16 @@ pub struct Replay {
 impl Replay {
     /// Builds the prompts that a chain would send if `recording` were its model and its tools.
     ///
+    /// If the recorded agent asked for a cache that lasts an hour, no shorter pause brings a fold, as
+    /// in the proxy.
+    ///
     /// # Errors
     ///
     /// If a prompt cannot be built within the budget.
     pub async fn play(recording: &Recording, policy: &Policy) -> Result<Self, ReplayError> {
-        let replay = Self::rebuild(&recording.as_sent(), &recording.tools, policy).await?;
+        let asked = Duration::from_hours(recording.caches_for_an_hour().into());
+        let policy = policy.clone().with_cache_lifetime(policy.cache_lifetime().max(asked));
+        let replay = Self::rebuild(&recording.as_sent(), &recording.tools, &policy).await?;
         let (logged, side_calls) = (recording.calls().to_vec(), recording.side_calls().to_vec());
         Ok(Self { logged, side_calls, ..replay })
     }
@@ -67,8 +73,8 @@ impl Replay {
         Self::build(stored, tools, policy, preamble(stored, tools, policy).await?)
     }
 
-    /// The same conversation under each of `policies`, each on a thread of its own. `keep` takes what
-    /// is wanted of a replay, so that the rest is freed on that thread too.
+    /// The same conversation, with the same cache, under each of `policies`, each on a thread of its
+    /// own. `keep` takes what is wanted of a replay, so that the rest is freed on that thread too.
     pub(crate) async fn under_each<T: Send>(
         &self,
         policies: &[Policy],
@@ -80,8 +86,9 @@ impl Replay {
             preambles.push(preamble(stored, tools, policy).await);
         }
         thread::scope(|scope| {
-            let start = |(policy, preamble): (_, Result<_, _>)| {
-                scope.spawn(move || Self::build(stored, tools, policy, preamble?).map(keep))
+            let start = |(policy, preamble): (&Policy, Result<_, _>)| {
+                let policy = policy.clone().with_cache_lifetime(self.policy.cache_lifetime());
+                scope.spawn(move || Self::build(stored, tools, &policy, preamble?).map(keep))
             };
             let threads: Vec<_> = policies.iter().zip(preambles).map(start).collect();
             let outcomes = threads.into_iter().map(thread::ScopedJoinHandle::join);

@@ -1,5 +1,6 @@
+use foldback_replay::llm::Policy;
 use foldback_replay::schema::{Content, Document, Image, Usage};
-use foldback_replay::{Format, Pricing};
+use foldback_replay::{CostModel, Format, Pricing, Replay, Strategy};
 use serde_json::{Value, json};
 
 use crate::fixtures::{error, lines, outline, read, skipped, usage};
@@ -159,6 +160,31 @@ fn a_log_that_paid_for_the_one_hour_cache_is_priced_with_it() {
     let prices = pricing.prices;
     let multiples = [prices.cache_read, prices.cache_write].map(|price| price / prices.input);
     assert_eq!((multiples, pricing.cache_seconds), ([0.05, 2.0], 3_600));
+}
+
+#[tokio::test]
+async fn a_pause_brings_a_fold_only_if_it_outlasts_the_cache_that_the_log_paid_for() {
+    for (hour_tokens, pause, folds) in [(0, "10:30", 1), (95, "10:30", 0), (95, "11:30", 1)] {
+        let mut records = vec![user("r0", "", "Read them.")];
+        for step in 1..=12 {
+            let (id, before) = (format!("c{step}"), format!("r{}", step - 1));
+            let mut reply = reply(&id, &before, &id, call(&id));
+            let time = if step < 12 { "10:00" } else { pause };
+            reply["timestamp"] = format!("2026-11-01T{time}:00Z").into();
+            reply["message"]["usage"]["cache_creation"] =
+                json!({ "ephemeral_1h_input_tokens": hour_tokens });
+            let page = result(&id, format!("{id}{}", " word".repeat(900)).into());
+            records.extend([reply, user(&format!("r{step}"), &id, page)]);
+        }
+        let (recording, budget) = (read(lines(&records)), Policy::history_budget(32_000));
+        // The budget is replayed itself, and then as another row of the comparison.
+        for replayed in [&budget, &Policy::default()] {
+            let replay = Replay::play(&recording, replayed).await.unwrap();
+            let rows = CostModel::new(&replay, Pricing::of(&recording)).compare(&budget).await.rows;
+            let row = rows.into_iter().find(|row| row.strategy == Strategy::Budget).unwrap();
+            assert_eq!(row.bill.unwrap().folds, folds, "{hour_tokens} tokens, {pause}");
+        }
+    }
 }
 
 #[test]

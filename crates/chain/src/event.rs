@@ -96,15 +96,18 @@ pub enum EventKind {
         /// The figures.
         report: FoldReport,
     },
-    /// The budget has no room for all of a user's message, steering or a pin. From now on the model is
-    /// shown its start and its end, and can read the rest with `read_trace`.
+    /// The budget has no room for all of a user's message, steering, a pin or a tool's instructions. From
+    /// now on the model is shown its start and its end, and can read the rest with `read_trace`.
     #[non_exhaustive]
     Clipped {
         /// Which one. Record 0 is the message itself, with its attachments.
         place: Place,
+        /// The key of the pin or the instructions.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        key: Option<String>,
         /// Its whole size.
         tokens: usize,
-        /// The size of what the model is shown.
+        /// The size of what the model is shown. It is 0 for a pin that had to be folded.
         shown: usize,
     },
     /// A chain ended, or was suspended.

@@ -1,7 +1,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use foldback_llm::CallSettings;
+use foldback_llm::{CallSettings, Folding};
 use foldback_schema::{AssistantMessage, Content, ToolCall, ToolResult};
 use futures_util::future::{BoxFuture, FutureExt};
 
@@ -21,6 +21,8 @@ pub enum Verdict<T> {
 
 type Hook<T> = Arc<dyn Fn(T) -> BoxFuture<'static, Verdict<T>> + Send + Sync>;
 type Tuner = Arc<dyn Fn(NextCall) -> BoxFuture<'static, CallSettings> + Send + Sync>;
+type Summarized = Result<Option<AssistantMessage>, String>;
+pub(crate) type FoldHook = Arc<dyn Fn(Folding) -> BoxFuture<'static, Summarized> + Send + Sync>;
 type Rule = Arc<dyn Fn(&ToolCall) -> bool + Send + Sync>;
 
 /// Checks that see a run's values before anything is journalled, emitted or put in a prompt.
@@ -50,6 +52,7 @@ pub struct Hooks {
     result: Vec<Hook<ToolResult>>,
     answer: Vec<Hook<AssistantMessage>>,
     approval: Vec<Rule>,
+    pub(crate) fold: Option<FoldHook>,
 }
 
 impl Hooks {
@@ -143,6 +146,27 @@ impl Hooks {
         self
     }
 
+    /// Gets the steps that a budget is about to fold, and may return what stands for them in place of
+    /// the digest: a cheap model's reply, or any text with `.into()`. Of several, the last added serves.
+    ///
+    /// The text is stored with the fold and clipped to its part of the budget, and the reply's usage
+    /// counts as the run's. If the hook fails or panics, the digest serves, and the
+    /// [`Folded`](crate::EventKind::Folded) event says why. It is not asked about a fold that a
+    /// provider's refusal forces, nor by [`next_prompt`](crate::Chain::next_prompt).
+    #[must_use]
+    pub fn on_fold<F, E: fmt::Display>(
+        mut self,
+        hook: impl Fn(Folding) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<Option<AssistantMessage>, E>> + Send + 'static,
+    {
+        self.fold = Some(Arc::new(move |folding| {
+            hook(folding).map(|summary| summary.map_err(|error| format!("{error:#}"))).boxed()
+        }));
+        self
+    }
+
     /// Suspends the run at each call that `rule` picks, until it is resumed with a
     /// [`Decision`](crate::Decision). A tool that makes such a call itself gets an error.
     #[must_use]
@@ -164,6 +188,7 @@ impl Hooks {
         self.result.extend_from_slice(&more.result);
         self.answer.extend_from_slice(&more.answer);
         self.approval.extend_from_slice(&more.approval);
+        self.fold = more.fold.clone().or(self.fold);
         self
     }
 
@@ -172,10 +197,11 @@ impl Hooks {
         Self { answer: Vec::new(), ..self.clone() }
     }
 
-    /// The hooks that a chain run as a tool inherits. It has a model and tools of its own, which the
-    /// parent's settings may not suit.
-    pub(crate) fn for_sub_chain(&self) -> Self {
-        Self { before_model: Vec::new(), ..self.for_part() }
+    /// The hooks of a chain that is run as a tool: its `own`, and those that it inherits. It has a model
+    /// and tools of its own, which the parent's settings may not suit.
+    pub(crate) fn for_sub_chain(&self, own: &Self) -> Self {
+        let fold = own.fold.clone().or_else(|| self.fold.clone());
+        own.clone().and(&Self { before_model: Vec::new(), fold, ..self.for_part() })
     }
 
     pub(crate) fn checks_input(&self) -> bool {

@@ -37,7 +37,7 @@ impl SubChain {
             Earlier::Unfinished(span_id) => span_id,
         };
         let can_wait = call_id.is_some();
-        let hooks = self.chain.0.hooks.clone().and(&parent.hooks.for_sub_chain());
+        let hooks = parent.hooks.for_sub_chain(&self.chain.0.hooks);
         let (name, task) = (self.chain.name().to_owned(), Some(task.to_owned()));
         let assignment = Assignment {
             role: Role::Tool(parent, call_id),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use foldback_schema::{FoldState, MsgId, Place, ToolSpec, Visibility};
 
-use crate::budget::{self, Clip, Fitter, FoldReport, State};
+use crate::budget::{self, Clip, Fitter, FoldReport, Folding, State, Summarizing};
 use crate::context::PromptContext;
 use crate::error::PromptError;
 use crate::policy::Policy;
@@ -22,7 +22,7 @@ pub struct Built {
     pub fold: Option<FoldState>,
     /// Why, under a budget, this prompt does not extend the one before.
     pub report: Option<FoldReport>,
-    /// The user's messages, steering and pins that this prompt is the first to show clipped.
+    /// The user's messages, steering, pins and tools' instructions that this prompt is the first to show clipped.
     pub clipped: Vec<Clip>,
     /// Under a budget, how many tokens of steps can be added before a reminder, a clip or a fold is due.
     /// A new turn or a long pause may bring a fold sooner, and text that is nearly all padding a clip.
@@ -43,7 +43,7 @@ pub fn construct_prompt_context(
     context: &PromptContext<'_>,
     policy: &Policy,
 ) -> Result<Built, PromptError> {
-    Layout::of(context, policy).map(Layout::render)
+    Layout::of(context, policy, Summarizing::Off).map(Layout::render)
 }
 
 #[derive(Default)]
@@ -59,6 +59,7 @@ pub(crate) struct Layout {
     pub(crate) fold: Option<FoldState>,
     pub(crate) report: Option<FoldReport>,
     clipped: Vec<Clip>,
+    pub(crate) folding: Option<Folding>,
 }
 
 pub(crate) enum Slot {
@@ -89,7 +90,11 @@ impl Slot {
 }
 
 impl Layout {
-    pub(crate) fn of(context: &PromptContext<'_>, policy: &Policy) -> Result<Self, PromptError> {
+    pub(crate) fn of(
+        context: &PromptContext<'_>,
+        policy: &Policy,
+        summarizing: Summarizing<'_>,
+    ) -> Result<Self, PromptError> {
         if let (Some(input), Some(span)) = (context.input, context.running_span())
             && let Some(call) = input.intermediate_trace().open_calls(span.span_id()).next()
         {
@@ -106,7 +111,7 @@ impl Layout {
             return Ok(Self { system, tools, slots, ..Self::default() });
         };
         let stored = State::of(context.fold_state());
-        let fitted = budget::fit(&fitter, &stored)?;
+        let fitted = budget::fit(&fitter, &stored, summarizing)?;
         Ok(Self {
             system,
             tools,
@@ -117,6 +122,7 @@ impl Layout {
             fold: fitted.state.map(|state| state.stored_in(context.fold_state())),
             report: fitted.report,
             clipped: fitted.clipped,
+            folding: fitted.folding,
         })
     }
 

@@ -66,6 +66,8 @@ pub(crate) const WHOLE_TASK: Percent = Percent(50);
 pub(crate) const LARGE_ESSENTIALS: Percent = Percent(87);
 /// What they are then clipped to. It is well below that, so that several steps fit before the next fold.
 pub(crate) const CLIPPED_ESSENTIALS: Percent = Percent(66);
+/// The room that the other records of a step have their share of, if it stays only for its instructions.
+pub(crate) const BESIDE_INSTRUCTIONS: Percent = Percent(10);
 /// The margin for the first reminder, before any fold has measured the steps.
 pub(crate) const FIRST_MARGIN: Percent = Percent(25);
 
@@ -101,6 +103,11 @@ pub(crate) struct Allowance {
     /// For the excerpts that the state stores. It does not shrink when one large step crowds out the
     /// digest, so the next fold can show those excerpts again.
     pub(crate) stored_digest: usize,
+    /// The size that a summary is asked to keep within. It does not shrink either, since each summary is
+    /// written from the one before.
+    pub(crate) stored_summary: usize,
+    /// For what is shown of a summary, which takes the digest's place.
+    pub(crate) summary: usize,
     /// The most that the markers of finished turns take, and still stay as they are.
     pub(crate) settled: usize,
     /// For whole steps before the newest.
@@ -127,6 +134,8 @@ impl Allowance {
             old_guides: OLD_GUIDES.of(room),
             digest,
             stored_digest: DIGESTS_STORED * usual_digest,
+            stored_summary: usual_digest,
+            summary: digest,
             settled: digest / 2,
             recent: RECENT.of(room).saturating_sub(newest).min(refill - instructions - digest),
             accounts: ACCOUNTS.of(room).min(MOST_FOR_ACCOUNTS),

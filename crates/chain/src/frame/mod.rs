@@ -14,6 +14,7 @@ mod pins;
 mod reply;
 mod retry;
 mod settings;
+mod summary;
 mod think;
 mod tools;
 

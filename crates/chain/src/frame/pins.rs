@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use foldback_schema::{Note, UserMessage};
+use foldback_schema::{Note, Record, UserMessage};
 
 use super::Frame;
 use super::notes::shared_records;
@@ -39,8 +39,11 @@ impl Frame {
             pins.retain(|_, pin| pin.is_pinned());
         }
         for (key, pin) in pins_of(&self.session.options.pins) {
-            let current = turns().find_map(|user| pins_in(user).rfind(|&(other, _)| other == key));
-            let changes = current.map_or(pin.is_pinned(), |(_, current)| current != pin);
+            let current =
+                turns().find_map(|user| keyed_in(user).rfind(|record| record.key() == Some(key)));
+            let changes = current.map_or(pin.is_pinned(), |current| {
+                current.as_note().is_none_or(|current| **current != *pin)
+            });
             if changes || pins.contains_key(key) {
                 pins.insert(key, pin);
             }
@@ -49,11 +52,14 @@ impl Frame {
     }
 }
 
-/// The pins of one turn, except any that a provider refused.
-fn pins_in(user: &UserMessage) -> impl DoubleEndedIterator<Item = (&str, &Note)> {
+/// The pins and the tools' instructions of one turn, except any that a provider refused.
+fn keyed_in(user: &UserMessage) -> impl DoubleEndedIterator<Item = &Record> {
     shared_records(user.intermediate_trace())
-        .filter(|record| !user.is_withheld(record.number()))
-        .filter_map(|record| Some((record.as_note()?.key()?, &**record.as_note()?)))
+        .filter(|record| record.key().is_some() && !user.is_withheld(record.number()))
+}
+
+fn pins_in(user: &UserMessage) -> impl Iterator<Item = (&str, &Note)> {
+    keyed_in(user).filter_map(|record| Some((record.key()?, &**record.as_note()?)))
 }
 
 fn pins_of(notes: &[Note]) -> BTreeMap<&str, &Note> {

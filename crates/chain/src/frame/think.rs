@@ -36,7 +36,10 @@ impl Frame {
         self.set_state(ChainState::Thinking)?;
         let settings = self.call_settings().await?;
         let prompter = Prompter::new(self.policy.clone());
-        let built = {
+        let hook = self.hooks.fold.as_ref().filter(|_| self.session.preview.is_none());
+        let built = if let Some(hook) = hook {
+            Box::pin(self.prompt_with(&prompter, hook)).await?
+        } else {
             let state = self.session.turn.open_state()?;
             prompter.prompt(&self.prompt_context(&state.conversation))?
         };
@@ -49,6 +52,10 @@ impl Frame {
         if let Some(preview) = &self.session.preview {
             preview.get_or_init(|| prompt);
             return Ok(None);
+        }
+        if hook.is_some() {
+            // A summary may have used up what the run had left.
+            self.session.check_tokens()?;
         }
         let reply = match self.ask(&prompt, Listeners::Hear).await {
             Ok(reply) => reply,
@@ -66,6 +73,7 @@ impl Frame {
         for clip in &built.clipped {
             self.emit(|| EventKind::Clipped {
                 place: clip.place,
+                key: clip.key.clone(),
                 tokens: clip.tokens,
                 shown: clip.shown,
             });

@@ -24,5 +24,6 @@ mod prompts;
 mod refused_content;
 mod separate;
 mod sub_chains;
+mod summary;
 mod suspension;
 mod tool_context;

@@ -13,12 +13,19 @@ pub struct ToolOutput {
     content: Option<Content>,
     data: Option<Value>,
     failed: bool,
+    key: Option<String>,
 }
 
 impl ToolOutput {
     /// No result yet. The run suspends until its caller supplies one.
     pub fn deferred() -> Self {
-        Self { content: None, data: None, failed: false }
+        Self { content: None, data: None, failed: false, key: None }
+    }
+
+    /// Standing instructions, such as a skill. They stay in the prompt through folds and later turns,
+    /// until `key` is used again or unpinned. See [`ToolResult::instructions`].
+    pub fn instructions(key: impl Into<String>, content: impl Into<Content>) -> Self {
+        Self { key: Some(key.into()), ..Self::from(content.into()) }
     }
 
     /// An error result that is shown exactly as given. Unlike a [`ToolError`], it can hold images
@@ -59,9 +66,10 @@ impl ToolOutput {
     }
 
     pub(crate) fn into_result(self, call: &ToolCall) -> Option<ToolResult> {
-        let result = match self.content? {
-            content if self.failed => ToolResult::error(call, content),
-            content => ToolResult::new(call, content),
+        let result = match (self.content?, self.key) {
+            (content, _) if self.failed => ToolResult::error(call, content),
+            (content, Some(key)) => ToolResult::instructions(call, &key, content),
+            (content, None) => ToolResult::new(call, content),
         };
         Some(result.with_data(self.data))
     }
@@ -69,7 +77,7 @@ impl ToolOutput {
 
 impl From<Content> for ToolOutput {
     fn from(content: Content) -> Self {
-        Self { content: Some(content), data: None, failed: false }
+        Self { content: Some(content), data: None, failed: false, key: None }
     }
 }
 

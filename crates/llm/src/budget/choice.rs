@@ -52,7 +52,8 @@ impl<'a> Candidates<'a> {
 
         let first_live = units.partition_point(|unit| unit.place < old.cut);
         let newest = first_live + newest_step(fitter, &units[first_live..]);
-        Self { essential: essentials(fitter, &units), units, old_cut: old.cut, first_live, newest }
+        let essential = essentials(fitter, &units, newest);
+        Self { essential, units, old_cut: old.cut, first_live, newest }
     }
 
     pub(super) fn all(&self) -> &[Unit<'a>] {
@@ -225,11 +226,13 @@ impl<'a> Candidates<'a> {
     }
 }
 
-/// For each of `units`, whether it is always shown.
-fn essentials(fitter: &Fitter<'_, '_>, units: &[Unit<'_>]) -> Vec<bool> {
+/// For each of `units`, whether it is always shown. The `newest` step is fitted in by its own rules,
+/// even if it holds instructions, since the model has yet to read its other results.
+fn essentials(fitter: &Fitter<'_, '_>, units: &[Unit<'_>], newest: usize) -> Vec<bool> {
     let task = first_and_latest(units);
     let mut essential = vec![false; units.len()];
     let (mut keys_seen, mut contexts_seen) = (HashSet::new(), HashSet::new());
+    let mut instructions_seen = HashSet::new();
     for (index, unit) in units.iter().enumerate().rev() {
         // A pin replaces the earlier ones of its key. A turn's context is needed only once, however
         // many chains have recorded it.
@@ -239,7 +242,13 @@ fn essentials(fitter: &Fitter<'_, '_>, units: &[Unit<'_>]) -> Vec<bool> {
                 note.kind() == NoteKind::Context && !contexts_seen.insert(note.content().text())
             }
         });
+        // A tool's instructions give way to a later pin of their key, and never replace a pin.
+        let mut instructs = false;
+        for key in unit.instruction_keys() {
+            instructs |= instructions_seen.insert(key) && !keys_seen.contains(key);
+        }
         essential[index] = match unit.body {
+            _ if instructs => index < newest,
             Body::User(user) => user.is_pinned() || task.contains(&Some(index)),
             _ => fitter.is_pinned_note(unit) && !is_replaced,
         };

@@ -25,8 +25,8 @@ pub(super) struct Share {
     pub(super) tokens: usize,
     /// A tool's result is shown whole up to this size, since the model asked for it.
     pub(super) whole_result: usize,
-    /// Whether pictures, PDFs and the recall tools' pages must keep within it too. They usually need not,
-    /// since the model could not read the rest of them.
+    /// Whether pictures, PDFs, the recall tools' pages and a tool's instructions must keep within it too.
+    /// They usually need not, since a part of one is of little use.
     pub(super) strict: bool,
     /// Whether a reply loses its reasoning. A provider takes reasoning back whole or not at all.
     pub(super) drops_reasoning: bool,
@@ -56,6 +56,9 @@ impl Clipper<'_> {
         let is_page =
             matches!(body, RecordBody::Result(result) if self.wording.offers(result.name()));
         if is_page && !share.strict && !is_huge(bytes_of(body), LARGEST_PAGE) {
+            return None;
+        }
+        if !share.strict && matches!(body, RecordBody::Result(result) if result.key().is_some()) {
             return None;
         }
         let whole =
@@ -99,6 +102,14 @@ impl Clipper<'_> {
             return text.to_owned();
         }
         self.around(text, tokens, |_, characters| self.wording.gap_line(place, 0, characters))
+    }
+
+    /// A fold's summary, whole if it fits in `tokens`.
+    pub(super) fn clip_summary(self, text: &str, tokens: usize) -> String {
+        if self.scale.head(text, tokens).len() == text.len() {
+            return text.to_owned();
+        }
+        self.around(text, tokens, |_, _| "[…]".to_owned())
     }
 
     fn exceeds(self, body: &RecordBody, share: Share) -> bool {

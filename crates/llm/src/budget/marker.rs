@@ -13,13 +13,14 @@ use crate::timeline::{Timeline, Unit};
 pub(super) struct Handover {
     /// Oldest first.
     pub(super) digest: Vec<Line>,
+    pub(super) summary: Option<String>,
     pub(super) notes: Option<String>,
 }
 
 /// The part of a prompt before `cut`: the `kept` units, oldest first, with a marker in each gap.
 ///
 /// A marker says what its gap holds, and shows the digest's lines for that gap. The last one also has
-/// the notes, and says how to get things back.
+/// the summary and the notes, and says how to get things back.
 pub(super) fn markers(
     timeline: &Timeline<'_>,
     kept: &[&Unit<'_>],
@@ -48,6 +49,7 @@ pub(super) fn markers(
         gaps.push(lines);
     }
     if let Some(last) = gaps.iter_mut().rfind(|lines| !lines.is_empty()) {
+        last.extend(handover.summary.clone());
         last.extend(handover.notes.clone());
         last.extend(timeline.wording.recall_hint());
     }

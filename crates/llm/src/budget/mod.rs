@@ -16,8 +16,8 @@
 //! - A [`State`] has a *cut*. A prompt is a few units that were *kept* from before the cut, with a
 //!   *marker* in each gap between them, and then every unit from the cut on.
 //! - The *preamble* is the tool definitions and the system prompt.
-//! - The *essentials* are the units that are always shown: the first and latest user messages, and
-//!   whatever is pinned.
+//! - The *essentials* are the units that are always shown: the first and latest user messages,
+//!   whatever is pinned, and the steps that hold a tool's standing instructions.
 //! - The *room* is the budget less the preamble and the essentials.
 //! - A turn that used tools and ended with an answer is *finished*, and that answer is its *account*.
 //!   The *running task* is all that follows the latest account.
@@ -41,9 +41,9 @@
 //!    [`instructions`], accounts and the [`working_set`]. The cut goes before the oldest recent step.
 //! 4. Add all the rest to the [digest](crate::digest), and write the markers, which show the digest
 //!    and the model's latest notes ([`marker`]). Those of earlier turns stay as they are ([`settled`]).
+//!    A caller's [`summary`] takes the digest's place.
 
 // Each of these uses only the ones above it.
-mod report;
 mod state;
 
 mod clip;
@@ -53,6 +53,9 @@ mod fitter;
 mod instructions;
 mod marker;
 mod model_notes;
+mod report;
+mod summary;
+
 mod moment;
 mod validity;
 mod working_set;
@@ -72,17 +75,19 @@ use std::borrow::Cow;
 
 use fitter::Clips;
 pub(crate) use fitter::Fitter;
-use foldback_schema::{NoteKind, Place};
+use fold::Loss;
 pub(crate) use model_notes::notes_text;
 use moment::Turns;
 use reminder::Next;
-pub use report::{Clip, FoldCause, FoldReport};
+pub use report::{Clip, FoldCause, FoldReport, SummaryStatus};
 pub(crate) use room::room_of;
 pub(crate) use state::State;
+pub use summary::Folding;
+pub(crate) use summary::Summarizing;
 use validity::Validity;
 
 use crate::error::PromptError;
-use crate::timeline::{Body, Unit};
+use crate::timeline::Unit;
 
 /// A prompt within its budget.
 pub(crate) struct Fitted<'a> {
@@ -97,10 +102,16 @@ pub(crate) struct Fitted<'a> {
     pub(crate) state: Option<State>,
     pub(crate) report: Option<FoldReport>,
     pub(crate) clipped: Vec<Clip>,
+    /// What it newly folds, if a summary of that is [wanted](Summarizing::Wanted).
+    pub(crate) folding: Option<Folding>,
 }
 
 /// Fits a timeline into its budget, changing `stored` no more than it must.
-pub(crate) fn fit<'a>(fitter: &Fitter<'a, '_>, stored: &State) -> Result<Fitted<'a>, PromptError> {
+pub(crate) fn fit<'a>(
+    fitter: &Fitter<'a, '_>,
+    stored: &State,
+    summarizing: Summarizing<'_>,
+) -> Result<Fitted<'a>, PromptError> {
     // The first thing that keeps this prompt from extending the last one is the one reported.
     let (mut state, mut cause) = match validity::check(fitter, stored) {
         Validity::Holds => (Cow::Borrowed(stored), None),
@@ -128,10 +139,10 @@ pub(crate) fn fit<'a>(fitter: &Fitter<'a, '_>, stored: &State) -> Result<Fitted<
             }
         }
     }
-    let mut folded = 0;
+    let mut loss = Loss::default();
     if let Some((moment, reach)) = due {
-        let new = fold::fold(fitter, &state, moment, reach)?;
-        (state, draft, folded) = (Cow::Owned(new.state), new.draft, new.folded);
+        let new = fold::fold(fitter, &state, moment, reach, summarizing)?;
+        (state, draft, loss) = (Cow::Owned(new.state), new.draft, new.loss);
         cause.get_or_insert(moment);
     }
 
@@ -162,9 +173,18 @@ pub(crate) fn fit<'a>(fitter: &Fitter<'a, '_>, stored: &State) -> Result<Fitted<
     };
     let tokens = draft.tokens - draft.units.iter().map(|unit| fitter.filler(unit)).sum::<usize>();
     let (budget, lowered_from) = (fitter.limit.tokens, fitter.limit.lowered_from);
-    let report =
-        cause.map(|cause| FoldReport { cause, budget, lowered_from, tokens, folded, clipped });
-    let clipped = state.iter().flat_map(|new| newly_clipped(fitter, stored, new)).collect();
+    let Loss { records: folded, pins, folding, summary } = loss;
+    let report = cause.map(|cause| FoldReport {
+        cause,
+        budget,
+        lowered_from,
+        tokens,
+        folded,
+        clipped,
+        summary,
+    });
+    let clipped = state.iter().flat_map(|new| Clip::added(fitter, stored, new));
+    let clipped = clipped.chain(pins).collect();
     Ok(Fitted {
         units: draft.units,
         tokens,
@@ -173,28 +193,6 @@ pub(crate) fn fit<'a>(fitter: &Fitter<'a, '_>, stored: &State) -> Result<Fitted<
         state,
         report,
         clipped,
+        folding,
     })
-}
-
-/// The user's words that `new` clips, and `old` did not.
-fn newly_clipped(fitter: &Fitter<'_, '_>, old: &State, new: &State) -> Vec<Clip> {
-    let scale = fitter.scale;
-    let messages = (new.message_clips.iter())
-        .filter(|(msg_id, _)| old.message_clips.iter().all(|(known, _)| known != msg_id))
-        .map(|(msg_id, clip)| (Place::message(*msg_id), scale.content(clip)));
-    let records = (new.clips.iter())
-        .filter(|(place, _)| old.clips.iter().all(|(known, _)| known != place))
-        .map(|(place, clip)| (*place, scale.record(clip)));
-    let of_the_user = |(place, shown)| {
-        let unit = fitter.timeline.unit_at(place)?;
-        let content = match (&unit.body, unit.note()) {
-            (Body::User(user), _) => user.content(),
-            (_, Some(note)) if note.is_pinned() || note.kind() == NoteKind::Steering => {
-                note.content()
-            }
-            _ => return None,
-        };
-        Some(Clip { place, tokens: scale.content(content), shown })
-    };
-    messages.chain(records).filter_map(of_the_user).collect()
 }

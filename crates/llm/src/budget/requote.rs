@@ -11,7 +11,7 @@ use crate::digest::{Digest, Said};
 use crate::timeline::{Timeline, Unit};
 
 /// `old` with all that it copied from results taken again from the history as it is now. So it keeps
-/// its cut and its notes, and no text that has left the history.
+/// its cut and its notes, and no text that has left the history. A summary may hold such text, so it goes.
 pub(super) fn requote(fitter: &Fitter<'_, '_>, old: &State) -> State {
     let timeline = &fitter.timeline;
     let quoted = old.excerpts.chunk_by(|one, next| one.place == next.place);
@@ -23,6 +23,7 @@ pub(super) fn requote(fitter: &Fitter<'_, '_>, old: &State) -> State {
 
     let mut state = old.clone();
     state.excerpts = digest.rank(Said::default(), stored, fitter.scale).excerpts();
+    state.summary = None;
     state.clips.retain(|(_, clip)| !matches!(clip, RecordBody::Result(_)));
     let kept: Vec<_> = old.kept_places().filter_map(|place| timeline.unit_at(place)).collect();
     rewrite_markers(fitter, &mut state, &kept.iter().collect::<Vec<_>>());
@@ -35,7 +36,8 @@ pub(super) fn rewrite_markers(fitter: &Fitter<'_, '_>, state: &mut State, kept: 
     let timeline = &fitter.timeline;
     let notes = ModelNotes::latest(timeline, &[], state).filter(|notes| notes.place < state.cut);
     let notes = notes.map(|notes| notes.for_marker(fitter, room_of(fitter, state)));
-    let mut handover = Handover { notes, digest: Vec::new() };
+    let summary = state.summary.as_ref().and_then(|summary| summary.for_marker(fitter));
+    let mut handover = Handover { summary, notes, digest: Vec::new() };
     let plain = markers(timeline, kept, state.cut, &handover);
     let for_digest = fitter.weigh_markers(&state.kept).saturating_sub(fitter.weigh_markers(&plain));
     handover.digest = Digest::of(&state.excerpts)

@@ -16,7 +16,8 @@ use super::state::State;
 use crate::count::Preamble;
 use crate::error::PromptError;
 use crate::proportions::{
-    CLIPPED_ESSENTIALS, LARGE_ESSENTIALS, LEAST_FOR_CLIPPING, REASONING, SQUEEZED_STEP,
+    BESIDE_INSTRUCTIONS, CLIPPED_ESSENTIALS, LARGE_ESSENTIALS, LEAST_FOR_CLIPPING, REASONING,
+    SQUEEZED_STEP,
 };
 use crate::timeline::{Body, Unit};
 
@@ -50,7 +51,8 @@ pub(super) fn make_room(
     loop {
         let least = candidates.least();
         let bare = markers(&fitter.timeline, &least.kept, least.cut, &Handover::default());
-        let (markers, mut clips) = (fitter.weigh_markers(&bare), Clips::new(0));
+        let markers = fitter.weigh_markers(&bare);
+        let mut clips = Clips::new(BESIDE_INSTRUCTIONS.of(available));
         let mut essentials = markers + fitter.weigh_all(candidates.essentials(), &mut clips);
         if essentials > most && may_give_way {
             let target = CLIPPED_ESSENTIALS.of(available).saturating_sub(markers);
@@ -93,7 +95,15 @@ fn clip_essentials(
     target: usize,
     clips: &mut Clips,
 ) -> usize {
-    let sizes = candidates.essentials().map(|unit| fitter.weigh(unit, clips)).collect();
+    let mut sizes = Vec::new();
+    for unit in candidates.essentials() {
+        if unit.holds_instructions() {
+            let records = unit.records();
+            sizes.extend(records.map(|(place, body)| fitter.weigh_record(place, &body, clips)));
+        } else {
+            sizes.push(fitter.weigh(unit, clips));
+        }
+    }
     let share = Share::strict(level(sizes, target));
     for unit in candidates.essentials() {
         if let Body::User(user) = unit.body {
@@ -101,9 +111,11 @@ fn clip_essentials(
             clips.messages.extend(clip.map(|clip| (unit.place.msg_id(), Arc::new(clip))));
         }
         for (place, body) in unit.records() {
-            clips
-                .records
-                .extend(fitter.clipper().clip(place, &body, share).map(|clip| (place, clip)));
+            let is_small = |clip: &_| fitter.scale.record(clip) <= share.tokens;
+            if !clips.records.get(&place).is_some_and(is_small) {
+                let clip = fitter.clipper().clip(place, &body, share);
+                clips.records.extend(clip.map(|clip| (place, clip)));
+            }
         }
     }
     share.tokens

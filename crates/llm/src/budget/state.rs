@@ -51,6 +51,9 @@ pub(crate) struct State {
     /// The excerpts that the markers' digest is chosen from, oldest first.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) excerpts: Vec<Arc<Excerpt>>,
+    /// The caller's latest summary of what was folded.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) summary: Option<Summary>,
     /// The step that holds the model's latest notes.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) notes: Option<Place>,
@@ -120,6 +123,16 @@ pub(crate) enum Kept {
     Shown(Place),
     /// What stands in for everything between its neighbours.
     Marker(Arc<Content>),
+}
+
+/// A caller's text that stands for folded steps.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Summary {
+    pub(crate) text: Arc<str>,
+    /// The most tokens of it that the last marker shows.
+    pub(crate) shown: usize,
+    /// Whether more has been folded since it was written, which only the digest tells of.
+    pub(crate) is_behind: bool,
 }
 
 /// The reminder to keep notes, and where it stands in the prompt.

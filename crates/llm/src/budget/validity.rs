@@ -1,7 +1,9 @@
 //! Whether a stored state still fits the settings and the history.
 //!
-//! A state holds copies of text, in its markers and clips. If the caller has undone or edited what
+//! A state holds copies of text, in its markers, its clips and its summary. If the caller has undone or edited what
 //! they quote, or passes the state of another conversation, those copies must not be sent.
+
+use std::collections::HashSet;
 
 use foldback_schema::{Message, Place, Record, Step};
 
@@ -9,7 +11,7 @@ use super::fitter::Fitter;
 use super::report::FoldCause;
 use super::state::State;
 use crate::fingerprint::Fingerprint;
-use crate::timeline::Timeline;
+use crate::timeline::{Body, Timeline, Unit};
 
 /// Increase this when the markers' format changes, so that stored ones are written anew.
 const MARKER_VERSION: u64 = 2;
@@ -84,10 +86,30 @@ fn hash_quoted(timeline: &Timeline<'_>, state: &State, add: AddRecord) -> u32 {
     let places = (steps.map(|excerpts| excerpts[0].place))
         .chain(state.clipped_places())
         .chain(state.notes)
-        .chain(state.landmark);
+        .chain(state.landmark)
+        .chain(summarized(timeline, state));
     places
         .fold(Fingerprint::new(), |hash, place| hash_at(timeline, place, hash.place(place), add))
         .finish()
+}
+
+/// The places of all that the summary of `state` may tell of. Nobody knows which of them it quotes, so
+/// this walks the whole history, though it reads no text that has been hashed before.
+///
+/// A sub-chain's steps are left out, since they come into view before the cut without any edit. So are
+/// the user's messages that are still shown, since a tool may edit the latest.
+fn summarized(timeline: &Timeline<'_>, state: &State) -> Vec<Place> {
+    if state.summary.is_none() {
+        return Vec::new();
+    }
+    let shown: HashSet<_> = state.kept_places().collect();
+    let may_be_quoted = |unit: &Unit<'_>| match unit.body {
+        Body::User(_) => !shown.contains(&unit.place),
+        Body::Answer(..) | Body::Step(_) => !unit.nested,
+        Body::Label(_) | Body::HiddenRecords(_) => false,
+    };
+    let folded = timeline.newest_first().filter(|unit| unit.place < state.cut);
+    folded.filter(may_be_quoted).map(|unit| unit.place).collect()
 }
 
 /// Adds the message at `place` to `hash`, or the record there and the results that follow it.

@@ -2,16 +2,18 @@
 
 mod plan;
 
+use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
 
 use foldback_schema::{FoldState, ToolCall, ToolResult, ToolSpec};
 pub use plan::{Piece, Plan};
 
+use crate::budget::{Folding, Summarizing};
 use crate::context::PromptContext;
 use crate::error::{LlmError, PromptError};
 use crate::history::History;
-use crate::layout::Slot;
+use crate::layout::{Layout, Slot};
 use crate::policy::Policy;
 use crate::prompt::PromptItem;
 use crate::prompter::Prompter;
@@ -120,7 +122,44 @@ impl Folder {
     /// If the latest reply has a call with no result, or the budget is too small for what must be
     /// shown.
     pub fn plan(&mut self) -> Result<Plan, PromptError> {
-        let mut layout = self.prompter.layout(&self.request.context())?;
+        let layout = self.prompter.layout(&self.request.context(), Summarizing::Off)?;
+        Ok(self.adopt(layout))
+    }
+
+    /// As [`plan`](Self::plan), but if steps are about to be folded, `hook` may return the text that
+    /// stands for them in place of the digest, such as a cheap model's summary.
+    ///
+    /// The text is clipped to its part of the budget and kept in the [`state`](Self::state), so no
+    /// later plan asks for it again. It is dropped once anything that it covers is edited or removed.
+    /// This awaits only the hook, so any executor will do, and dropping it changes nothing.
+    ///
+    /// ```
+    /// use foldback_llm::{Folder, Folding, Llm, LlmError, Plan, PromptError};
+    ///
+    /// async fn plan(folder: &mut Folder, cheap: &dyn Llm) -> Result<Plan, PromptError> {
+    ///     let summarize = |folding: Folding| async move {
+    ///         let reply = cheap.complete(&folding.prompt(), &|_| {}).await?;
+    ///         Ok::<_, LlmError>(Some(reply.text().into_owned()))
+    ///     };
+    ///     folder.plan_with(summarize).await
+    /// }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As `plan`. If the hook fails, the digest serves, and the [report](Plan::report) says why.
+    pub async fn plan_with<F, E: Display>(
+        &mut self,
+        hook: impl FnOnce(Folding) -> F,
+    ) -> Result<Plan, PromptError>
+    where
+        F: Future<Output = Result<Option<String>, E>>,
+    {
+        let layout = self.prompter.layout_with(&self.request.context(), hook).await?;
+        Ok(self.adopt(layout))
+    }
+
+    fn adopt(&mut self, mut layout: Layout) -> Plan {
         self.request.pause = Duration::ZERO;
         if let Some(state) = layout.fold.take() {
             self.request.state = Arc::new(state);
@@ -130,7 +169,7 @@ impl Folder {
             self.own_preamble()
                 + items.map(|item| self.prompter.policy().count_item(item)).sum::<usize>()
         });
-        Ok(Plan::of(layout, &self.request.history, tokens))
+        Plan::of(layout, &self.request.history, tokens)
     }
 
     /// Answers a call of one of the [`recall_tools`](Self::recall_tools), and returns `None` for

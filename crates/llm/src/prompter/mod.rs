@@ -3,9 +3,11 @@
 mod suspects;
 
 use std::collections::VecDeque;
+use std::fmt::Display;
 
 use foldback_schema::{FoldState, Place, Span, UserMessage};
 
+use crate::budget::{Folding, Summarizing, SummaryStatus};
 use crate::context::PromptContext;
 use crate::error::{LlmError, PromptError, Refusal};
 use crate::layout::{Built, Layout};
@@ -82,7 +84,24 @@ impl Prompter {
     ///
     /// As [`construct_prompt_context`](crate::construct_prompt_context).
     pub fn prompt(&self, context: &PromptContext<'_>) -> Result<Built, PromptError> {
-        self.layout(context).map(Layout::render)
+        self.layout(context, Summarizing::Off).map(Layout::render)
+    }
+
+    /// As [`prompt`](Self::prompt), with `hook` to write the summary of a fold. See
+    /// [`Folder::plan_with`](crate::Folder::plan_with).
+    ///
+    /// # Errors
+    ///
+    /// As `prompt`. An error of the hook is only [reported](crate::FoldReport::summary).
+    pub async fn prompt_with<F, E: Display>(
+        &self,
+        context: &PromptContext<'_>,
+        hook: impl FnOnce(Folding) -> F,
+    ) -> Result<Built, PromptError>
+    where
+        F: Future<Output = Result<Option<String>, E>>,
+    {
+        self.layout_with(context, hook).await.map(Layout::render)
     }
 
     /// The prompt to send now that `sent` has failed with `error`, or `None` if no other can help.
@@ -137,9 +156,35 @@ impl Prompter {
         self.recovery.as_ref().map(|recovery| &recovery.fold)
     }
 
-    pub(crate) fn layout(&self, context: &PromptContext<'_>) -> Result<Layout, PromptError> {
+    pub(crate) async fn layout_with<F, E: Display>(
+        &self,
+        context: &PromptContext<'_>,
+        hook: impl FnOnce(Folding) -> F,
+    ) -> Result<Layout, PromptError>
+    where
+        F: Future<Output = Result<Option<String>, E>>,
+    {
+        let mut layout = self.layout(context, Summarizing::Wanted)?;
+        let Some(folding) = layout.folding.take() else { return Ok(layout) };
+        let reason = match hook(folding).await {
+            Ok(None) => return Ok(layout),
+            Ok(Some(text)) if text.trim().is_empty() => "the summary is empty".to_owned(),
+            Ok(Some(text)) => return self.layout(context, Summarizing::Given(text.trim())),
+            Err(error) => format!("{error:#}"),
+        };
+        if let Some(report) = &mut layout.report {
+            report.summary = Some(SummaryStatus::Failed(reason));
+        }
+        Ok(layout)
+    }
+
+    pub(crate) fn layout(
+        &self,
+        context: &PromptContext<'_>,
+        summarizing: Summarizing<'_>,
+    ) -> Result<Layout, PromptError> {
         let is_lowered = || self.policy.budget_in(context).is_some_and(|it| it.lowered.is_some());
-        match Layout::of(context, &self.policy) {
+        match Layout::of(context, &self.policy, summarizing) {
             Err(PromptError::OverBudget { .. }) if is_lowered() => {
                 attempt(context, &self.policy, &FoldState::default(), &[])
             }
@@ -232,7 +277,7 @@ fn attempt(
         [] => context.clone(),
         _ => context.with_conversation(&conversation),
     };
-    let mut layout = Layout::of(&context.fold(fold), policy)?;
+    let mut layout = Layout::of(&context.fold(fold), policy, Summarizing::Off)?;
     layout.fold.get_or_insert_with(|| fold.clone());
     Ok(layout)
 }

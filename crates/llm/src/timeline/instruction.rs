@@ -2,7 +2,8 @@
 //!
 //! Tools are the application's, so they are known only by the words that their names commonly hold. A
 //! step that is picked out here is kept as the call and result that it is. A wrong guess therefore
-//! costs some room, and never gives a tool's output the user's voice.
+//! costs some room, and never gives a tool's output the user's voice. A result that its tool marked as
+//! instructions needs no guess: it is one of the essentials.
 
 use std::borrow::Cow;
 
@@ -61,7 +62,7 @@ impl<'a> Instruction<'a> {
         let reads_skill = arguments.len() <= LONGEST_SKILL_CALL && arguments.contains(SKILL_FILE);
         if quotes_the_user(result) {
             Some(Self::Relayed(result))
-        } else if result.is_error() {
+        } else if result.is_error() || result.key().is_some() {
             None
         } else if asks {
             Some(Self::Relayed(result))

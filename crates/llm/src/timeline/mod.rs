@@ -4,6 +4,7 @@
 mod instruction;
 mod pins;
 mod seen_trace;
+mod standing;
 mod unit;
 mod view;
 
@@ -16,6 +17,7 @@ use foldback_schema::{
 
 pub(crate) use pins::RepeatedPins;
 pub(crate) use seen_trace::SeenTrace;
+use standing::Standing;
 pub(crate) use unit::{Body, Unit};
 
 use crate::context::PromptContext;
@@ -118,9 +120,14 @@ impl<'a> Timeline<'a> {
 
     /// Everything that the chain may be shown, from the newest to the oldest.
     pub(crate) fn newest_first(self) -> impl Iterator<Item = Unit<'a>> {
-        self.traces().flat_map(move |(msg_id, trace)| {
-            let trace = trace.into_iter().flat_map(move |seen| view::newest_first(&self, seen));
-            trace.chain(self.message(msg_id))
+        let mut standing = Standing::default();
+        self.traces().flat_map(move |(msg_id, mut trace)| {
+            let steps = standing.steps_in(&self, msg_id);
+            if trace.is_none() && !steps.is_empty() {
+                trace = self.trace(msg_id).map(SeenTrace::left_out);
+            }
+            let trace = trace.map(|seen| view::newest_first(&self, seen, steps));
+            trace.into_iter().flatten().chain(self.message(msg_id))
         })
     }
 
@@ -135,6 +142,7 @@ impl<'a> Timeline<'a> {
                 && trace
                     .record(place.record())
                     .is_some_and(|head| !self.wrote(place.msg_id(), head))
+                && !self.unit_at(*place).is_some_and(|step| step.holds_instructions())
         };
         let mut unseen: BTreeSet<_> = places.filter(may_be_hidden).collect();
         let mut traces = self.traces();

@@ -59,6 +59,16 @@ impl<'a> Unit<'a> {
         self.step_records().iter().filter_map(|record| Some(&**record.as_result()?))
     }
 
+    /// The keys of the standing instructions among its results. A sub-chain's were for its own task.
+    pub(crate) fn instruction_keys(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        let nested = self.nested;
+        self.results().filter(move |_| !nested).filter_map(ToolResult::key)
+    }
+
+    pub(crate) fn holds_instructions(&self) -> bool {
+        self.instruction_keys().next().is_some()
+    }
+
     pub(crate) fn note(&self) -> Option<&'a Note> {
         Some(self.step_records().first()?.as_note()?)
     }

@@ -10,13 +10,21 @@ use crate::fingerprint::Fingerprint;
 use crate::locale::{Wording, span_line};
 use crate::prompt::PromptItem;
 
-/// The running chain's steps and then what the view shows of the trace, newest first.
+/// The running chain's steps and then what the view shows of the trace, newest first. The `standing` steps
+/// are among them, whatever the view.
 pub(super) fn newest_first<'a>(
     timeline: &Timeline<'a>,
     seen: SeenTrace<'a>,
+    standing: Vec<Unit<'a>>,
 ) -> impl Iterator<Item = Unit<'a>> + use<'a> {
     let (_, own) = seen.split_log();
-    let (whole, viewed) = split_published(timeline, &seen);
+    let (whole, mut viewed) = split_published(timeline, &seen);
+    for step in standing.into_iter().filter(|_| whole.is_empty()) {
+        let index = viewed.partition_point(|unit| unit.place <= step.place);
+        if viewed[..index].last().is_none_or(|shown| shown.end() != step.end()) {
+            viewed.insert(index, step);
+        }
+    }
     let steps = seen.steps(own).rev().chain(seen.steps(whole).rev());
     hidden_records(&seen, &viewed).into_iter().chain(steps).chain(viewed.into_iter().rev())
 }

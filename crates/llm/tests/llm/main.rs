@@ -25,4 +25,6 @@ mod read;
 mod regex;
 mod script;
 mod search;
+mod standing;
+mod summary;
 mod views;

@@ -112,7 +112,11 @@ fn into_output(reply: CallReply, context: Option<&ToolContext>) -> Result<ToolOu
         return Err(ToolError::fatal(text.strip_prefix("Error: ").unwrap_or(&text)));
     }
     let content = result.content().clone();
-    let output = if result.is_error() { ToolOutput::error(content) } else { content.into() };
+    let output = match result.key() {
+        _ if result.is_error() => ToolOutput::error(content),
+        Some(key) => ToolOutput::instructions(key, content),
+        None => content.into(),
+    };
     Ok(result.data().cloned().into_iter().fold(output, ToolOutput::with_data))
 }
 

@@ -16,13 +16,25 @@ pub struct ToolResult {
     status: ResultStatus,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     data: Option<Box<Value>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    key: Option<Box<str>>,
 }
 
 impl ToolResult {
     /// The result of a call that worked.
     pub fn new(call: &ToolCall, content: impl Into<Content>) -> Self {
         let (call_id, name) = (call.id().clone(), Arc::clone(&call.name));
-        Self { call_id, name, content: content.into(), status: ResultStatus::Ok, data: None }
+        let (content, status) = (content.into(), ResultStatus::Ok);
+        Self { call_id, name, content, status, data: None, key: None }
+    }
+
+    /// A result that holds standing instructions, such as a skill.
+    ///
+    /// Like a [pin](crate::Note::pin), it stays in the prompt through folds and later turns, until a
+    /// later result or pin has the same `key`. Unlike one, it stays a tool's result, beside its call,
+    /// so the model never reads it as the user's words.
+    pub fn instructions(call: &ToolCall, key: &str, content: impl Into<Content>) -> Self {
+        Self { key: Some(key.into()), ..Self::new(call, content) }
     }
 
     /// The result of a call that did not, with `content` telling the model why.
@@ -68,7 +80,8 @@ impl ToolResult {
     #[must_use]
     pub fn showing(&self, content: impl Into<Content>) -> Self {
         let (call_id, name) = (self.call_id.clone(), Arc::clone(&self.name));
-        Self { call_id, name, content: content.into(), status: self.status, data: None }
+        let (status, key) = (self.status, self.key.clone());
+        Self { call_id, name, content: content.into(), status, data: None, key }
     }
 
     /// The call that it answers.
@@ -99,6 +112,11 @@ impl ToolResult {
     /// Whether the call did anything but work.
     pub fn is_error(&self) -> bool {
         self.status != ResultStatus::Ok
+    }
+
+    /// The key of its [instructions](Self::instructions), if that is what it holds.
+    pub fn key(&self) -> Option<&str> {
+        self.key.as_deref()
     }
 
     /// Data for the application. It is stored, and the model never sees it.

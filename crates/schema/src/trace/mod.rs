@@ -68,6 +68,14 @@ impl IntermediateTrace {
         log.iter().filter(move |record| record.span_id == span_id)
     }
 
+    /// The records that have a [key](Record::key), oldest first. No others are read.
+    pub fn keyed_records(&self) -> Vec<&Record> {
+        let numbers = self.spans.iter().flat_map(|span| &span.tally.keyed);
+        let mut records: Vec<_> = numbers.filter_map(|&number| self.record(number)).collect();
+        records.sort_by_key(|record| record.number);
+        records
+    }
+
     /// The latest step of one span: a note, or a reply with the results that it has so far.
     pub fn last_step(&self, span_id: SpanId) -> &[Record] {
         let Some((start, end)) = self.span(span_id).and_then(|span| span.tally.last_step) else {

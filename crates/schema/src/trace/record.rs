@@ -69,6 +69,15 @@ impl Record {
         }
     }
 
+    /// The key of a [pin](Note::pin), or of a tool's [instructions](ToolResult::instructions).
+    pub fn key(&self) -> Option<&str> {
+        match &self.body {
+            RecordBody::Assistant(_) => None,
+            RecordBody::Result(result) => result.key(),
+            RecordBody::Note(note) => note.key(),
+        }
+    }
+
     /// Whether a step begins here. Every record does but a result, which belongs to its call's step.
     pub fn starts_step(&self) -> bool {
         self.as_result().is_none()

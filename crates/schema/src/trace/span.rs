@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
@@ -48,13 +49,15 @@ pub struct Span {
 }
 
 /// Running totals over a span's records, so that no prompt has to read them all.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Tally {
     records: usize,
     characters: usize,
     pub(crate) first: Option<RecordId>,
     /// The number of its latest step, and the first number after those kept for that step's results.
     pub(crate) last_step: Option<(RecordId, RecordId)>,
+    /// The records that have a [key](Record::key).
+    pub(crate) keyed: BTreeSet<RecordId>,
 }
 
 impl Tally {
@@ -62,6 +65,9 @@ impl Tally {
         self.records += 1;
         self.characters += record.characters();
         self.first.get_or_insert(record.number);
+        if record.key().is_some() {
+            self.keyed.insert(record.number);
+        }
         if record.starts_step() {
             self.last_step = Some((record.number, record.number_after_step()));
         }
@@ -194,6 +200,11 @@ impl Span {
     /// Counts one call to the model, whether or not its reply is kept.
     pub fn count_model_call(&mut self, usage: Usage) {
         self.think_times = self.think_times.saturating_add(1);
+        self.usage += usage;
+    }
+
+    /// Counts the tokens of a call that is no step of this chain, such as one for a fold's summary.
+    pub fn add_usage(&mut self, usage: Usage) {
         self.usage += usage;
     }
 

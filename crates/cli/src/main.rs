@@ -45,8 +45,7 @@ fn execute(typed: &ArgMatches, screen: &Screen) -> anyhow::Result<()> {
     let with_settings = settings::apply(Command::command(), typed, screen)?;
     let command = Command::from_arg_matches(&with_settings.try_get_matches()?)?;
     // The exporter blocks, so it is made and dropped outside the runtime.
-    let _telemetry =
-        diagnostics::install(screen, command.calls_a_model(), command.lends_terminal())?;
+    let _telemetry = diagnostics::install(screen, command.calls_a_model(), command.serving())?;
     let runtime = tokio::runtime::Runtime::new()?;
     let result = runtime.block_on(command.execute(screen));
     // A tool that hangs, or a read of the terminal, must not hold up the exit.

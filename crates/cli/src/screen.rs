@@ -5,6 +5,10 @@ use std::io::{self, IsTerminal, Write};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use serde::Serialize;
+use serde_json::Value;
+use tracing::Level;
+
 use crate::settings::variable;
 use crate::terminal::{self, Palette, Style, one_line, safe};
 
@@ -15,6 +19,17 @@ const ERASE_LINE: &str = "\r\x1b[2K";
 /// Between these, a line that is too long for a narrow window is cut off and does not wrap.
 const NO_WRAP: &str = "\x1b[?7l";
 const WRAP: &str = "\x1b[?7h";
+
+/// How messages are written to standard error.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum LogFormat {
+    #[default]
+    Text,
+    Json,
+}
+
+/// What a message is about, by name.
+pub(crate) type Fields = std::collections::BTreeMap<&'static str, Value>;
 
 /// Clones share. All text that it is given is made [`safe`].
 #[derive(Clone, Debug)]
@@ -33,6 +48,7 @@ struct State {
     ticking: bool,
     /// Whether streamed text has left the cursor in the middle of a line.
     mid_line: bool,
+    format: LogFormat,
 }
 
 impl State {
@@ -68,17 +84,57 @@ impl Screen {
         Self { palette: Palette::stderr(), watched, state: Arc::default() }
     }
 
+    pub(crate) fn set_format(&self, format: LogFormat) {
+        self.state().format = format;
+    }
+
     pub(crate) fn error(&self, message: &str) {
-        self.line(&[(Some(Style::Red), "error: "), (None, message)]);
+        self.tell(Level::ERROR, message, &[(Some(Style::Red), "error: "), (None, message)]);
     }
 
     pub(crate) fn warning(&self, message: &str) {
-        self.line(&[(Some(Style::Yellow), "warning: "), (None, message)]);
+        self.tell(Level::WARN, message, &[(Some(Style::Yellow), "warning: "), (None, message)]);
     }
 
     /// Something that the user must hear, on a terminal or not.
     pub(crate) fn notice(&self, message: &str) {
-        self.line(&[(None, message)]);
+        self.tell(Level::INFO, message, &[(None, message)]);
+    }
+
+    /// A line of a service's log, which opens with the time and ends with `fields`.
+    pub(crate) fn log(&self, level: Level, message: &str, fields: &Fields) {
+        #[derive(Serialize)]
+        struct Line<'a> {
+            time: &'a str,
+            level: &'a str,
+            message: &'a str,
+            #[serde(flatten)]
+            fields: &'a Fields,
+        }
+        let time = &format!("{:.3}", jiff::Timestamp::now());
+        let level = &level.as_str().to_lowercase();
+        let format = self.state().format;
+        let line = match format {
+            LogFormat::Json => {
+                terminal::json(&Line { time, level, message: message.trim(), fields })
+                    .unwrap_or_default()
+            }
+            LogFormat::Text => {
+                let fields: String =
+                    fields.iter().map(|(name, value)| format!(" {name}={value}")).collect();
+                format!("{time} {level}: {}{fields}", one_line(message, usize::MAX))
+            }
+        };
+        self.line(&[(None, &line)]);
+    }
+
+    /// Writes `pieces`, or `message` as JSON.
+    fn tell(&self, level: Level, message: &str, pieces: &[(Option<Style>, &str)]) {
+        let format = self.state().format;
+        match format {
+            LogFormat::Text => self.line(pieces),
+            LogFormat::Json => self.log(level, message, &Fields::new()),
+        }
     }
 
     /// A remark for someone who is watching.

@@ -5,7 +5,7 @@ use foldback_store::MemoryStore;
 
 use crate::body::Bodies;
 use crate::guard::Guard;
-use crate::ledger::{Ledger, Observer};
+use crate::ledger::{Ledger, UsageHook};
 use crate::proxy::Shared;
 use crate::route::BaseUrls;
 use crate::session::{Pool, Records};
@@ -19,7 +19,7 @@ pub struct ProxyBuilder {
     policy: Policy,
     base_urls: BaseUrls,
     store: Arc<dyn StateStore>,
-    observer: Option<Observer>,
+    on_usage: Option<UsageHook>,
     keep_for: Duration,
     idle_timeout: Duration,
     max_request_bytes: usize,
@@ -36,6 +36,9 @@ pub enum ProxyError {
     /// The base URL is not an HTTP address. The message leaves it out, as it may hold a password.
     #[error("the base URL must be an http:// or https:// address, as in https://api.openai.com/v1")]
     BaseUrl,
+    /// What was given as an allowed host is not a host's name.
+    #[error("{0:?} cannot be an allowed host; give one name or IP address, as in proxy.internal")]
+    Host(String),
     /// The HTTP client could not be set up.
     #[error("cannot set up HTTPS: {0}")]
     Client(String),
@@ -47,7 +50,7 @@ impl ProxyBuilder {
             policy,
             base_urls: BaseUrls::default(),
             store: Arc::new(MemoryStore::new()),
-            observer: None,
+            on_usage: None,
             keep_for: Duration::from_secs(7 * 24 * 3_600),
             idle_timeout: Duration::from_secs(600),
             max_request_bytes: 128 << 20,
@@ -82,10 +85,10 @@ impl ProxyBuilder {
         self
     }
 
-    /// Calls `observer` with each entry of the ledger as it is made. The reply waits for that, so it
+    /// Calls `hook` with each entry of the ledger as it is made. The reply waits for that, so it
     /// should be quick.
-    pub fn on_usage(mut self, observer: impl Fn(&LedgerEntry) + Send + Sync + 'static) -> Self {
-        self.observer = Some(Box::new(observer));
+    pub fn on_usage(mut self, hook: impl Fn(&LedgerEntry) + Send + Sync + 'static) -> Self {
+        self.on_usage = Some(Box::new(hook));
         self
     }
 
@@ -111,7 +114,7 @@ impl ProxyBuilder {
         self
     }
 
-    /// Accepts requests whose `Host` is this name, on any port. Loopback's names always are.
+    /// Accepts requests whose `Host` is this name or IP address, on any port. Loopback's names always are.
     pub fn allow_host(mut self, host: impl Into<String>) -> Self {
         self.hosts.push(host.into());
         self
@@ -121,16 +124,16 @@ impl ProxyBuilder {
     ///
     /// # Errors
     ///
-    /// If the policy has no budget, the base URL is unusable, or HTTPS cannot be set up.
+    /// If the policy has no budget, a base URL or a host is unusable, or HTTPS cannot be set up.
     pub fn build(self) -> Result<Proxy, ProxyError> {
         self.policy.token_budget().ok_or(ProxyError::NoBudget)?;
-        let guard = Guard::new(self.hosts);
+        let guard = Guard::new(&self.hosts)?;
         let tally = Arc::<Tally>::default();
         Ok(Proxy(Arc::new(Shared {
             upstream: Upstream::new(self.base_urls, self.idle_timeout, guard.via())?,
             guard,
             pool: Pool::new(self.policy),
-            ledger: Ledger::new(Arc::clone(&self.store), Arc::clone(&tally), self.observer),
+            ledger: Ledger::new(Arc::clone(&self.store), Arc::clone(&tally), self.on_usage),
             records: Records::new(self.store, self.keep_for),
             bodies: Bodies::new(self.max_request_bytes),
             tally,

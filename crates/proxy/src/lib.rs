@@ -7,10 +7,12 @@ mod exchange;
 mod failure;
 mod guard;
 mod ledger;
+mod metrics;
 mod outlet;
 mod proxy;
 mod route;
 mod session;
+mod telemetry;
 mod totals;
 mod upstream;
 

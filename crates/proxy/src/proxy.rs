@@ -4,19 +4,27 @@ use std::fmt;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::{Request, State};
-use axum::http::Method;
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::request::Parts;
+use axum::http::{Method, header};
 use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use foldback_provider::Protocol;
 use foldback_provider::wire::Relay;
 use foldback_store::StoreError;
+use tracing::Instrument;
 
 use crate::body::Bodies;
 use crate::credential::User;
 use crate::exchange::Exchange;
 use crate::failure::Failure;
 use crate::guard::Guard;
-use crate::ledger::{Ledger, Tab};
+use crate::ledger::{Ledger, Tab, fingerprint};
+use crate::metrics::Metrics;
+use crate::route::Purpose;
 use crate::session::{Pool, Records};
+use crate::telemetry::Visit;
 use crate::totals::Tally;
 use crate::upstream::{self, Upstream};
 use crate::{Policy, ProxyBuilder, Totals, outlet, route};
@@ -45,8 +53,16 @@ impl Proxy {
     }
 
     /// A router that takes every path. It is a tower service too.
+    ///
+    /// It answers `GET /healthz` and `GET /metrics` itself. Health does not depend on the store or the
+    /// provider, since requests are served while the store is down, and a restart cures neither.
     pub fn router(&self) -> Router {
-        Router::new().fallback(serve).with_state(Arc::clone(&self.0))
+        Router::new()
+            // A probe's `Host` is whatever address the container has, so this checks none.
+            .route("/healthz", get("ok\n"))
+            .route("/metrics", get(metrics))
+            .fallback(serve)
+            .with_state(Arc::clone(&self.0))
     }
 
     /// What it has done since it was made.
@@ -71,29 +87,47 @@ impl fmt::Debug for Proxy {
     }
 }
 
-async fn serve(State(shared): State<Arc<Shared>>, request: Request) -> Response {
-    dispatch(Arc::clone(&shared), request).await.unwrap_or_else(|failure| {
-        shared.tally.failed(&failure);
-        failure.into_response()
-    })
+async fn metrics(State(shared): State<Arc<Shared>>, head: Parts) -> Result<Response, Failure> {
+    shared.guard.check_scrape(&head)?;
+    let text = shared.tally.metrics.text();
+    Ok(([(header::CONTENT_TYPE, Metrics::CONTENT_TYPE)], text).into_response())
 }
 
-async fn dispatch(shared: Arc<Shared>, request: Request) -> Result<Response, Failure> {
-    let (head, body) = request.into_parts();
+async fn serve(State(shared): State<Arc<Shared>>, head: Parts, body: Body) -> Response {
+    let user = User::of(&head);
+    let route = route::folded(head.uri.path()).filter(|_| head.method == Method::POST);
+    let protocol = route.map(|(protocol, _)| protocol);
+    let visit = Visit::begin(&shared.tally, &head, protocol, &fingerprint(&user.0));
+    let outcome = dispatch(Arc::clone(&shared), &visit, user, route, head, body);
+    let response = outcome.instrument(visit.span.clone()).await.unwrap_or_else(|failure| {
+        visit.span.in_scope(|| shared.tally.failed(&failure));
+        failure.into_response()
+    });
+    visit.answered(response.status());
+    response
+}
+
+/// `route` is `None` for a request that holds no history.
+async fn dispatch(
+    shared: Arc<Shared>,
+    visit: &Arc<Visit>,
+    user: User,
+    route: Option<(Protocol, Purpose)>,
+    head: Parts,
+    body: Body,
+) -> Result<Response, Failure> {
     if let Some(refusal) = Guard::websocket(&head) {
         return Ok(refusal.into_response());
     }
     shared.guard.check(&head)?;
     let target = shared.upstream.target(&head)?;
-    let Some((protocol, purpose)) =
-        route::folded(head.uri.path()).filter(|_| head.method == Method::POST)
-    else {
+    let Some((protocol, purpose)) = route else {
         return Ok(upstream::pass_on(shared.upstream.stream(target, body).await?));
     };
+    let tab = Tab::new(&shared.ledger, Arc::clone(visit), user, purpose);
     let received = shared.bodies.read(&head.headers, body).await?;
-    let user = User::of(&head);
     let exchange = move |outlet| Exchange {
-        tab: Tab::new(&shared.ledger, user, purpose),
+        tab,
         shared,
         user,
         protocol,
@@ -109,5 +143,6 @@ async fn dispatch(shared: Arc<Shared>, request: Request) -> Result<Response, Fai
         exchange(outlet).run(received.plain).await;
         drop(received.room);
     };
-    Ok(outlet::respond(work).await)
+    // The work goes on inside the response's body, after this function has returned.
+    Ok(outlet::respond(|outlet| work(outlet).instrument(visit.span.clone())).await)
 }

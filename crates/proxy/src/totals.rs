@@ -1,13 +1,15 @@
-//! What the proxy tells its operator: running totals, and a line for each thing worth knowing.
+//! What the proxy tells its operator: running totals, metrics, and a line for each thing worth knowing.
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use foldback_provider::Folded;
-use foldback_provider::schema::{ToolCall, ToolSpec, Usage};
+use foldback_provider::schema::{ToolCall, ToolSpec};
+use foldback_store::LedgerEntry;
 
 use crate::failure::Failure;
+use crate::metrics::{Metrics, Problem};
 
 /// Reasons hold figures, so there is no end to how many may differ.
 const MAX_PROBLEMS: usize = 32;
@@ -20,6 +22,8 @@ pub struct Totals {
     pub requests: u64,
     /// Requests to the provider that did not extend the one before.
     pub folds: u64,
+    /// The folds that observed requests would have had. None was sent.
+    pub forecast_folds: u64,
     /// Calls of `search_trace` and `read_trace`.
     pub recalls: u64,
     /// Calls of `keep_notes`.
@@ -37,11 +41,24 @@ pub struct Totals {
 }
 
 #[derive(Default)]
-pub(crate) struct Tally(Mutex<Totals>);
+pub(crate) struct Tally {
+    pub(crate) metrics: Metrics,
+    /// Those that no metric has.
+    totals: Mutex<Totals>,
+}
 
 impl Tally {
     pub(crate) fn totals(&self) -> Totals {
-        self.lock().clone()
+        let Metrics { folds, forecast_folds, recalls, notes, replies_without_usage, .. } =
+            &self.metrics;
+        Totals {
+            folds: folds.get(),
+            forecast_folds: forecast_folds.get(),
+            recalls: recalls.get(),
+            notes: notes.get(),
+            replies_without_usage: replies_without_usage.get(),
+            ..self.lock().clone()
+        }
     }
 
     pub(crate) fn request(&self) {
@@ -50,7 +67,7 @@ impl Tally {
 
     pub(crate) fn folded(&self, request: &Folded<'_>) {
         if let Some(report) = request.report() {
-            self.lock().folds += 1;
+            self.metrics.folds.inc();
             tracing::info!(
                 "folded {} records; the request is now {} tokens",
                 report.folded,
@@ -61,33 +78,39 @@ impl Tally {
 
     pub(crate) fn answered(&self, call: &ToolCall) {
         match call.name() {
-            ToolSpec::KEEP_NOTES => self.lock().notes += 1,
-            _ => self.lock().recalls += 1,
-        }
+            ToolSpec::KEEP_NOTES => self.metrics.notes.inc(),
+            _ => self.metrics.recalls.inc(),
+        };
         tracing::info!("answered a call of {}", call.name());
     }
 
-    pub(crate) fn used(&self, usage: Usage) {
-        let totals = &mut *self.lock();
+    pub(crate) fn used(&self, entry: &LedgerEntry) {
+        self.metrics.used(&entry.model, entry.usage);
+        let (totals, usage) = (&mut *self.lock(), entry.usage);
         totals.input_tokens = totals.input_tokens.saturating_add(usage.input_tokens);
         totals.cached_tokens = totals.cached_tokens.saturating_add(usage.cache_read_tokens);
         totals.output_tokens = totals.output_tokens.saturating_add(usage.output_tokens);
     }
 
-    pub(crate) fn used_unknown(&self) {
-        self.lock().replies_without_usage += 1;
-    }
-
     pub(crate) fn not_folded(&self, reason: impl Display) {
-        self.problem(format!("a request was not folded: {reason}"));
+        self.report(Problem::NotFolded, format!("a request was not folded: {reason}"));
     }
 
     pub(crate) fn failed(&self, failure: &Failure) {
-        self.problem(format!("a request failed: {}", failure.reason));
+        self.report(Problem::Failed, format!("a request failed: {}", failure.reason));
     }
 
-    pub(crate) fn problem(&self, mut problem: String) {
+    pub(crate) fn store_failed(&self, reason: impl Display) {
+        self.report(Problem::Store, format!("the store failed: {reason}"));
+    }
+
+    pub(crate) fn problem(&self, problem: String) {
+        self.report(Problem::Other, problem);
+    }
+
+    fn report(&self, kind: Problem, mut problem: String) {
         tracing::warn!("{problem}");
+        self.metrics.problem(kind);
         let problems = &mut self.lock().problems;
         if problems.len() >= MAX_PROBLEMS && !problems.contains_key(&problem) {
             problem = "other problems".to_owned();
@@ -96,6 +119,6 @@ impl Tally {
     }
 
     fn lock(&self) -> MutexGuard<'_, Totals> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.totals.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -90,12 +90,18 @@ enum Action {
 
 impl Command {
     pub(crate) fn calls_a_model(&self) -> bool {
-        matches!(self.action, Action::Run(_) | Action::Chat(_) | Action::Resume(_))
+        matches!(
+            self.action,
+            Action::Run(_) | Action::Chat(_) | Action::Resume(_) | Action::Serve(_)
+        )
     }
 
-    /// Whether another program will have the terminal.
-    pub(crate) fn lends_terminal(&self) -> bool {
-        matches!(&self.action, Action::Serve(args) if args.has_command())
+    /// The options of `serve`, if that is the subcommand.
+    pub(crate) fn serving(&self) -> Option<&serve::Args> {
+        match &self.action {
+            Action::Serve(args) => Some(args),
+            _ => None,
+        }
     }
 
     pub(crate) async fn execute(self, screen: &Screen) -> Result<()> {

@@ -1,42 +1,41 @@
 //! `foldback serve`: the proxy, by itself or around one command.
 
+mod address;
 mod child;
 mod connections;
 mod summary;
 mod upstreams;
 
 use std::ffi::OsString;
-use std::net::Ipv4Addr;
 use std::path::PathBuf;
 use std::sync::mpsc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use foldback::llm::{O200k, Policy, TokenCounter};
-use foldback::proxy::{Proxy, ProxyBuilder};
+use foldback::proxy::{Proxy, ProxyBuilder, ProxyError};
 use foldback::store::StoreError;
-use tokio::net::TcpListener;
 
+use crate::exit::usage;
 use crate::options::amount::{count, seconds};
 use crate::options::{check_location, set};
-use crate::screen::Screen;
+use crate::screen::{LogFormat, Screen};
 use crate::settings::make_data_folder;
 use crate::signals::Signals;
 use crate::terminal;
+use address::Address;
 use upstreams::Upstreams;
 
-const DEFAULT_PORT: u16 = 8787;
 pub(crate) const DEFAULT_HISTORY_BUDGET: usize = 64_000;
 /// Apart from the conversations, so that deleting it loses none of them.
 pub(crate) const STORE_NAME: &str = "proxy.db";
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// The port on 127.0.0.1 [default: 8787, or any free one with a command]
-    #[arg(long, value_name = "N")]
-    port: Option<u16>,
     #[command(flatten)]
     upstreams: upstreams::Args,
+    #[command(flatten)]
+    address: address::Args,
     /// Keep each request within this many tokens beyond its system prompt and tools [default: 64000]
     #[arg(long, value_name = "N", value_parser = count::<usize>)]
     history_budget: Option<usize>,
@@ -55,6 +54,9 @@ pub(crate) struct Args {
     /// Refuse a request of more bytes than this [default: 128 MiB]
     #[arg(long, value_name = "N", value_parser = count::<usize>)]
     max_request_bytes: Option<usize>,
+    /// How each line on standard error is written
+    #[arg(long, value_name = "FORMAT", value_enum, default_value_t)]
+    pub(crate) log_format: LogFormat,
     /// Run this with OPENAI_BASE_URL and ANTHROPIC_BASE_URL set, and end when it does
     #[arg(last = true, value_name = "COMMAND")]
     command: Vec<OsString>,
@@ -67,39 +69,27 @@ impl Args {
 }
 
 pub(crate) async fn execute(args: &Args, screen: &Screen) -> Result<()> {
-    let port = args.port.unwrap_or(if args.has_command() { 0 } else { DEFAULT_PORT });
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await;
-    let listener = listener
-        .with_context(|| format!("cannot listen on port {port}; choose another with --port"))?;
-    let address = listener.local_addr()?;
-    let upstreams = Upstreams::new(&args.upstreams, address.port())?;
-    let mut proxy = configure(args, &upstreams).await?;
+    let (listener, address) = args.address.bind(args.has_command()).await?;
+    let upstreams = Upstreams::new(&args.upstreams, address.socket)?;
+    let mut proxy = address.on_proxy(configure(args, &upstreams).await?);
     // A proxy by itself may run for months, so it leaves the pricing of its requests to `usage`.
     let (sender, entries) = mpsc::channel();
     if args.has_command() {
         proxy = proxy.on_usage(move |entry| drop(sender.send(entry.clone())));
     }
-    let proxy = proxy.build()?;
+    let proxy = proxy.build().map_err(|error| match error {
+        ProxyError::Host(_) => usage(format!("--allow-host: {error}")),
+        error => error.into(),
+    })?;
     let mut signals = Signals::catch()?;
 
-    let variables = [
-        ("OPENAI_BASE_URL", format!("http://{address}/v1")),
-        ("ANTHROPIC_BASE_URL", format!("http://{address}")),
-    ];
     let work = async {
         match args.command.split_first() {
             Some((program, arguments)) => {
-                child::run(program, arguments, variables, &mut signals).await
+                child::run(program, arguments, address.variables(), &mut signals).await
             }
             None => {
-                let lines: String = variables
-                    .iter()
-                    .map(|(name, url)| format!("  export {name}={url}\n"))
-                    .collect();
-                terminal::print(&format!(
-                    "Listening on http://{address}. Point an agent at it with:\n{lines}Requests go to:\n{}\n",
-                    upstreams.describe()
-                ))?;
+                announce(args, &address, &upstreams, screen)?;
                 signals.next().await;
                 Ok(())
             }
@@ -120,6 +110,23 @@ pub(crate) async fn execute(args: &Args, screen: &Screen) -> Result<()> {
         None => screen.warning("the ledger may lack the last requests: its write was interrupted"),
     }
     ended
+}
+
+/// Says that the proxy is ready, and how to use it.
+fn announce(args: &Args, address: &Address, upstreams: &Upstreams, screen: &Screen) -> Result<()> {
+    let exports =
+        address.variables().map(|(name, url)| format!("  export {name}={url}\n")).concat();
+    let text = format!(
+        "Listening on http://{}. Point an agent at it with:\n{exports}Requests go to:\n{}\n",
+        address.socket,
+        upstreams.describe()
+    );
+    match args.log_format {
+        LogFormat::Text => terminal::print(&text)?,
+        // A collector reads both streams, and takes each line for JSON.
+        LogFormat::Json => screen.notice(&text),
+    }
+    Ok(())
 }
 
 /// Stores the rest of the ledger. The signal that ended the command may arrive only now, so a signal

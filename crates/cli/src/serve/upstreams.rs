@@ -1,5 +1,7 @@
 //! Where each protocol's requests go.
 
+use std::net::SocketAddr;
+
 use anyhow::Result;
 use foldback::provider::Protocol;
 use foldback::proxy::ProxyBuilder;
@@ -34,10 +36,13 @@ pub(super) struct Upstreams {
 }
 
 impl Upstreams {
-    /// `port` is the proxy's own.
-    pub(super) fn new(args: &Args, port: u16) -> Result<Self> {
+    /// `own` is where the proxy listens.
+    pub(super) fn new(args: &Args, own: SocketAddr) -> Result<Self> {
+        let takes_loopback = own.ip().is_loopback() || own.ip().is_unspecified();
         let is_own = |url: &Url| {
-            address::is_on_this_machine(url) && url.port_or_known_default() == Some(port)
+            takes_loopback
+                && address::is_on_this_machine(url)
+                && url.port_or_known_default() == Some(own.port())
         };
         let named = |flag: &Option<String>, name: &str| {
             let Some(text) = flag else { return Ok(None) };

@@ -44,6 +44,7 @@ mod replay_team;
 mod run;
 #[cfg(unix)]
 mod serve;
+mod service;
 #[cfg(unix)]
 mod settings;
 #[cfg(unix)]

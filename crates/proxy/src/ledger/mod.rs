@@ -13,7 +13,7 @@ use tokio::runtime::Handle;
 use uuid::Uuid;
 
 use crate::totals::Tally;
-pub(crate) use tab::Tab;
+pub(crate) use tab::{Tab, fingerprint};
 
 /// Entries wait this long, so that many share one write, and so that a request's own writes go first.
 const GATHER_FOR: Duration = Duration::from_millis(50);
@@ -22,12 +22,12 @@ const WRITTEN_AT_ONCE: usize = 512;
 /// About 100 MB. Past this, what the store will not take is lost.
 const MAX_WAITING: usize = 250_000;
 
-pub(crate) type Observer = Box<dyn Fn(&LedgerEntry) + Send + Sync>;
+pub(crate) type UsageHook = Box<dyn Fn(&LedgerEntry) + Send + Sync>;
 
 pub(crate) struct Ledger {
     store: Arc<dyn StateStore>,
     tally: Arc<Tally>,
-    observer: Option<Observer>,
+    on_usage: Option<UsageHook>,
     /// It starts at random, so that no two proxies give the same id at the same time.
     next_id: AtomicU64,
     queue: Mutex<Queue>,
@@ -44,22 +44,22 @@ impl Ledger {
     pub(crate) fn new(
         store: Arc<dyn StateStore>,
         tally: Arc<Tally>,
-        observer: Option<Observer>,
+        on_usage: Option<UsageHook>,
     ) -> Arc<Self> {
         let (random, _) = Uuid::new_v4().as_u64_pair();
         let next_id = AtomicU64::new(random >> 2);
-        Arc::new(Self { store, tally, observer, next_id, queue: Mutex::default() })
+        Arc::new(Self { store, tally, on_usage, next_id, queue: Mutex::default() })
     }
 
     fn add(self: &Arc<Self>, mut entry: LedgerEntry) {
         entry.id = self.next_id.fetch_add(1, Relaxed);
-        self.tally.used(entry.usage);
-        if let Some(observer) = &self.observer {
-            observer(&entry);
+        self.tally.used(&entry);
+        if let Some(hook) = &self.on_usage {
+            hook(&entry);
         }
         let mut queue = self.queue();
         if queue.waiting.len() >= MAX_WAITING {
-            return self.tally.problem("the store failed for so long that usage was lost".into());
+            return self.tally.store_failed("it has been down for so long that usage was lost");
         }
         queue.waiting.insert(entry.id, entry);
         if !queue.has_writer
@@ -98,7 +98,7 @@ impl Ledger {
             if let Err(error) = &outcome
                 && !is_failing
             {
-                self.tally.problem(format!("the ledger had to wait for the store: {error}"));
+                self.tally.store_failed(format_args!("the ledger has to wait: {error}"));
             }
             is_failing = outcome.is_err();
             let is_proxy_gone = Arc::strong_count(&self) == 1;

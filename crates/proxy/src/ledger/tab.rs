@@ -1,8 +1,9 @@
-//! What one request of a client adds to the ledger.
+//! What one request of a client adds to the ledger. Its spans are told the same.
 
 use std::sync::Arc;
 
 use axum::body::Body;
+use axum::http::StatusCode;
 use axum::response::Response;
 use foldback_provider::Folded;
 use foldback_provider::schema::Timestamp;
@@ -14,6 +15,7 @@ use super::Ledger;
 use super::meter::Meter;
 use crate::credential::User;
 use crate::route::Purpose;
+use crate::telemetry::{Call, Visit};
 use crate::upstream;
 
 /// The prefix only splits a cost into its parts, so it is measured and not counted.
@@ -23,8 +25,11 @@ const MAX_MODEL_CHARACTERS: usize = 200;
 /// What is known of the next entry before its response comes.
 pub(crate) struct Tab {
     ledger: Arc<Ledger>,
+    visit: Arc<Visit>,
     purpose: Purpose,
     next: LedgerEntry,
+    /// The request to the provider that has been sent, and has no response yet.
+    call: Option<Call>,
 }
 
 /// Watches one response. It makes its entry when it is dropped, so however the response ends.
@@ -32,19 +37,28 @@ pub(crate) struct Reading {
     ledger: Arc<Ledger>,
     entry: LedgerEntry,
     meter: Meter,
+    call: Option<Call>,
+    /// The client's request is not over before its response is.
+    _visit: Arc<Visit>,
 }
 
 impl Tab {
-    pub(crate) fn new(ledger: &Arc<Ledger>, user: User, purpose: Purpose) -> Self {
+    pub(crate) fn new(
+        ledger: &Arc<Ledger>,
+        visit: Arc<Visit>,
+        user: User,
+        purpose: Purpose,
+    ) -> Self {
         let mut next = LedgerEntry::default();
         next.key = fingerprint(&user.0);
-        Self { ledger: Arc::clone(ledger), purpose, next }
+        Self { ledger: Arc::clone(ledger), visit, purpose, next, call: None }
     }
 
     /// Notes the model and the prefix of the client's request.
     pub(crate) fn describe(&mut self, request: &RawRequest<'_>) {
         let members = request.members();
-        self.next.model = members.text("model").unwrap_or_default();
+        self.next.model = shortened(&members.text("model").unwrap_or_default());
+        self.visit.span.record("gen_ai.request.model", self.next.model.as_str());
         let apart = ["system", "instructions", "tools"].into_iter();
         let apart = apart.filter_map(|key| Some(members.get(key)?.as_str()));
         let leading = request.items().iter().map(|item| item.json()).take_while(|json| {
@@ -59,6 +73,7 @@ impl Tab {
 
     pub(crate) fn set_conversation(&mut self, hash: &[u8; 32]) {
         self.next.conversation = fingerprint(hash);
+        self.visit.span.record("gen_ai.conversation.id", self.next.conversation.as_str());
     }
 
     /// Notes the request that is about to go, which had `unfolded_tokens` before it was folded.
@@ -73,19 +88,36 @@ impl Tab {
 
     pub(crate) fn sending(&mut self) {
         self.next.time = Timestamp::now();
+        self.call = (self.purpose == Purpose::Reply).then(|| self.visit.call());
+    }
+
+    /// Notes that the provider refused the request, or could not be reached.
+    pub(crate) fn failed(&mut self, status: StatusCode) {
+        if let Some(call) = self.call.take() {
+            call.describe(&self.next);
+            call.failed(status);
+        }
     }
 
     /// Starts on a successful response.
     pub(crate) fn read(&mut self) -> Reading {
-        let entry = self.next.clone();
+        let (entry, call) = (self.next.clone(), self.call.take());
+        if let Some(call) = &call {
+            call.describe(&entry);
+        }
         (self.next.is_follow_up, self.next.is_fold) = (true, false);
-        Reading { ledger: Arc::clone(&self.ledger), entry, meter: Meter::default() }
+        let (ledger, _visit) = (Arc::clone(&self.ledger), Arc::clone(&self.visit));
+        Reading { ledger, entry, meter: Meter::default(), call, _visit }
     }
 
     /// The response to a request that was not folded, to go to the client as it arrives.
     pub(crate) fn pass_on(&mut self, response: reqwest::Response) -> Response {
         let response = upstream::pass_on(response);
-        if self.purpose != Purpose::Reply || !response.status().is_success() {
+        if !response.status().is_success() {
+            self.failed(response.status());
+            return response;
+        }
+        if self.purpose != Purpose::Reply {
             return response;
         }
         self.next.sent_tokens = 0;
@@ -111,14 +143,22 @@ impl Drop for Reading {
     fn drop(&mut self) {
         let mut entry = std::mem::take(&mut self.entry);
         if !std::mem::take(&mut self.meter).read_into(&mut entry) {
-            return self.ledger.tally.used_unknown();
+            self.ledger.tally.metrics.replies_without_usage.inc();
+            return;
         }
-        entry.model = entry.model.chars().take(MAX_MODEL_CHARACTERS).collect();
+        entry.model = shortened(&entry.model);
+        if let Some(call) = &self.call {
+            call.replied(&entry);
+        }
         self.ledger.add(entry);
     }
 }
 
+fn shortened(model: &str) -> String {
+    model.chars().take(MAX_MODEL_CHARACTERS).collect()
+}
+
 /// Enough of a hash to tell things apart in a report.
-fn fingerprint(hash: &[u8; 32]) -> String {
+pub(crate) fn fingerprint(hash: &[u8; 32]) -> String {
     hash[..6].iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -12,6 +12,7 @@ mod pauses;
 mod provider;
 mod recordings;
 mod rounds;
+mod service;
 mod speech;
 mod streams;
 mod users;

@@ -10,6 +10,7 @@ mod memory;
 pub mod native;
 #[cfg(feature = "postgres")]
 mod postgres;
+pub mod recording;
 pub mod robot;
 #[cfg(feature = "sqlite")]
 mod sqlite;

@@ -5,6 +5,7 @@ use async_trait::async_trait;
 use auto_impl::auto_impl;
 use foldback_schema::Timestamp;
 
+use crate::recording::RecordingStore;
 use crate::{LedgerEntry, StoreError};
 
 /// Keeps small values by key until they go unused for a while, such as a proxy's folds.
@@ -16,8 +17,8 @@ use crate::{LedgerEntry, StoreError};
 ///
 /// Each write is atomic, also between processes, and survives a crash once it has returned.
 ///
-/// SQLite and PostgreSQL also keep a proxy's ledger, which does not expire. Other stores keep none,
-/// unless they implement its two methods.
+/// SQLite and PostgreSQL also keep a proxy's ledger, which does not expire, and its recordings. Other
+/// stores keep neither, unless they implement the methods for them.
 #[async_trait]
 #[auto_impl(Arc)]
 pub trait StateStore: Send + Sync {
@@ -45,6 +46,11 @@ pub trait StateStore: Send + Sync {
         _after: Option<&LedgerEntry>,
     ) -> Result<Vec<LedgerEntry>, StoreError> {
         Ok(Vec::new())
+    }
+
+    /// The same store, as the keeper of a proxy's recordings, if it can be that.
+    fn recordings(&self) -> Option<&dyn RecordingStore> {
+        None
     }
 }
 

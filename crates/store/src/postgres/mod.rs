@@ -8,6 +8,7 @@ mod fault;
 mod holder;
 mod loan;
 mod migrate;
+mod recording;
 mod search;
 mod state;
 mod tls;

@@ -11,6 +11,7 @@ use super::database::Database;
 use super::{Postgres, fault};
 use crate::column::{Lifetime, SWEPT_AT_ONCE};
 use crate::ledger::row::{self, Row};
+use crate::recording::RecordingStore;
 use crate::{LedgerEntry, StateStore, StoreError};
 
 const SWEEP_PERIOD: Duration = Duration::from_secs(60);
@@ -82,9 +83,13 @@ impl StateStore for Postgres {
         let page = self.database.query(sql, &[&time, &id, &row::PAGE]).await?;
         page.iter().map(|found| row::decode(found.try_get(0).map_err(fault::explain)?)).collect()
     }
+
+    fn recordings(&self) -> Option<&dyn RecordingStore> {
+        Some(self)
+    }
 }
 
-/// Removes the expired values, and goes on doing so until the returned handle is dropped.
+/// Removes the expired values and recordings, and goes on doing so until the returned handle is dropped.
 pub(super) async fn start_sweeping(database: Database) -> Arc<AbortOnDropHandle<()>> {
     sweep(&database).await;
     let sweeping = async move {
@@ -98,15 +103,21 @@ pub(super) async fn start_sweeping(database: Database) -> Arc<AbortOnDropHandle<
 
 /// A session that may only read, as on a standby, leaves the sweep to those that may write.
 async fn sweep(database: &Database) {
-    let sql = "DELETE FROM foldback_state WHERE key IN (
-                   SELECT key FROM foldback_state WHERE expires <= now()
-                   LIMIT $1 FOR UPDATE SKIP LOCKED
-               ) RETURNING true";
-    loop {
-        match database.query_once(sql, &[&(SWEPT_AT_ONCE as i64)]).await {
-            Ok(removed) if removed.len() == SWEPT_AT_ONCE => {}
-            Ok(_) => return,
-            Err(error) => return tracing::debug!(%error, "expired values were not removed"),
+    // A recording takes all its parts with it, so those go one at a time.
+    let tables = [("foldback_state", "key", SWEPT_AT_ONCE), ("foldback_recordings", "id", 1)];
+    for (table, key, at_once) in tables {
+        let sql = format!(
+            "DELETE FROM {table} WHERE {key} IN (
+                 SELECT {key} FROM {table} WHERE expires <= now()
+                 LIMIT {at_once} FOR UPDATE SKIP LOCKED
+             ) RETURNING true"
+        );
+        loop {
+            match database.query_once(&sql, &[]).await {
+                Ok(removed) if removed.len() == at_once => {}
+                Ok(_) => break,
+                Err(error) => return tracing::debug!(%error, "expired values were not removed"),
+            }
         }
     }
 }

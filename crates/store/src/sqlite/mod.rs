@@ -6,6 +6,7 @@ mod holder;
 mod ledger;
 mod read;
 mod readers;
+mod recording;
 mod search;
 mod slot;
 mod state;

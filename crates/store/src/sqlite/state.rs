@@ -10,8 +10,10 @@ use super::fault::Fault;
 use super::write::{execute, free_slots, number};
 use super::writer::Work;
 use super::{Sqlite, file, ledger, slot};
-use crate::column::{Lifetime, SWEPT_AT_ONCE};
+use crate::column::{Lifetime, SWEPT_AT_ONCE, id_bytes};
 use crate::ledger::row::{self, Row};
+use crate::recording::RecordingStore;
+use crate::robot::ConversationId;
 use crate::{LedgerEntry, StateStore, StoreError};
 
 #[async_trait]
@@ -49,6 +51,10 @@ impl StateStore for Sqlite {
         let page = self.0.readers.read(move |db| ledger::page(db, start)).await?;
         page.iter().map(|json| row::decode(json)).collect()
     }
+
+    fn recordings(&self) -> Option<&dyn RecordingStore> {
+        Some(self)
+    }
 }
 
 struct Found {
@@ -84,20 +90,29 @@ pub(super) enum StateWrite {
 impl StateWrite {
     /// Applies it within the caller's transaction.
     pub(super) fn apply(&self, db: &Connection, lifetime: Lifetime) -> rusqlite::Result<()> {
-        let expires = now() + lifetime.granted;
         match self {
             Self::Renew(keys) => {
+                let expires = now() + lifetime.granted;
                 let sql = "UPDATE state SET expires = max(expires, ?) WHERE key = ?";
                 keys.iter().try_for_each(|key| execute(db, sql, (expires, key)))
             }
-            Self::Put { key, value } => {
-                let old = number(db, "SELECT slot FROM state WHERE key = ?", [key])?;
-                let slot = slot::put(db, old, value)?;
-                let sql = "INSERT OR REPLACE INTO state VALUES (?, ?, ?, ?)";
-                execute(db, sql, (key, expires, slot, value.len() as i64))
-            }
+            Self::Put { key, value } => put(db, key, value, lifetime, None),
         }
     }
+}
+
+/// Stores a value within the caller's transaction. It is deleted with the recording of its `owner`.
+pub(super) fn put(
+    db: &Connection,
+    key: &[u8],
+    value: &[u8],
+    lifetime: Lifetime,
+    owner: Option<&ConversationId>,
+) -> rusqlite::Result<()> {
+    let old = number(db, "SELECT slot FROM state WHERE key = ?", [key])?;
+    let (slot, (namespace, name)) = (slot::put(db, old, value)?, owner.map(id_bytes).unzip());
+    let sql = "INSERT OR REPLACE INTO state VALUES (?, ?, ?, ?, ?, ?)";
+    execute(db, sql, (key, now() + lifetime.granted, slot, value.len() as i64, namespace, name))
 }
 
 /// Whether any value has expired. Asking takes no lock.
@@ -119,6 +134,6 @@ fn live(db: &Connection, key: &[u8], now: i64) -> rusqlite::Result<Option<(Vec<u
     db.prepare_cached(sql)?.query_row((key, now), |row| row.try_into()).optional()
 }
 
-fn now() -> i64 {
+pub(super) fn now() -> i64 {
     Timestamp::now().get().cast_signed()
 }

@@ -1,11 +1,11 @@
-//! Removing expired values from the file and from its log, whether or not the store is in use.
+//! Removing expired values and recordings from the file and from its log, whether or not the store is in use.
 
 use std::time::{Duration, Instant};
 
 use rusqlite::{Connection, TransactionBehavior};
 
 use super::fault::Fault;
-use super::{file, state};
+use super::{file, recording, state};
 
 const PERIOD: Duration = Duration::from_secs(1);
 
@@ -36,19 +36,26 @@ impl Sweep {
         }
     }
 
-    /// Returns whether there are more expired values.
+    /// Returns whether more has expired.
     fn run(&mut self, db: &mut Connection) -> Result<bool, Fault> {
         // A newer build may have migrated the file since it was opened.
         file::version(db)?;
-        if state::has_expired(db)? {
+        if has_expired(db)? {
             let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
             state::remove_expired(&transaction)?;
+            if let Some(expired) = recording::expired(&transaction)? {
+                recording::remove(&transaction, expired)?;
+            }
             transaction.commit()?;
             self.log_is_stale = true;
         }
         if self.log_is_stale {
             self.log_is_stale = !file::empty_log(db)?;
         }
-        Ok(state::has_expired(db)?)
+        Ok(has_expired(db)?)
     }
+}
+
+fn has_expired(db: &Connection) -> rusqlite::Result<bool> {
+    Ok(state::has_expired(db)? || recording::expired(db)?.is_some())
 }

@@ -11,6 +11,7 @@ use tokio::sync::oneshot;
 
 use super::fault::{self, Fault};
 use super::holder::Holder;
+use super::recording::RecordingWrite;
 use super::search::NewIndex;
 use super::state::StateWrite;
 use super::sweep::Sweep;
@@ -28,9 +29,20 @@ pub(super) enum Work {
     State(StateWrite, Lifetime),
     Ledger(Vec<Row>),
     Index(NewIndex),
+    Recording(RecordingWrite),
 }
 
-/// A claim that succeeds reports its conversation's revision, if it has one. Other writes give `None`.
+impl Work {
+    /// Whether it removes text, of which the log must then keep no copy.
+    fn scrubs(&self) -> bool {
+        match self {
+            Self::Conversation(write) => write.scrubs(),
+            _ => matches!(self, Self::Recording(RecordingWrite::Delete(_))),
+        }
+    }
+}
+
+/// A claim or an addition to a recording reports a revision, if it has one. Other writes give `None`.
 pub(super) type Outcome = Result<Option<u64>, StoreError>;
 
 struct Job {
@@ -124,6 +136,7 @@ impl State {
                 write.apply(&transaction, *lifetime)?;
                 Ok(Ok(None))
             }
+            Work::Recording(write) => Ok(Ok(write.apply(&transaction)?)),
             Work::Ledger(rows) => {
                 ledger::append(&transaction, rows)?;
                 Ok(Ok(None))
@@ -141,7 +154,7 @@ impl State {
     fn answer(&self, batch: Vec<Job>, outcomes: Vec<Outcome>) {
         let mut emptied = None;
         for (job, mut outcome) in batch.into_iter().zip(outcomes) {
-            if matches!(&job.work, Work::Conversation(write) if write.scrubs()) && outcome.is_ok() {
+            if job.work.scrubs() && outcome.is_ok() {
                 outcome = emptied.get_or_insert_with(|| self.empty_log()).clone().and(outcome);
             }
             job.reply.map(|reply| reply.send(outcome));

@@ -6,6 +6,8 @@ mod memory;
 mod native;
 #[cfg(all(feature = "postgres", unix))]
 mod postgres;
+#[cfg(any(feature = "sqlite", feature = "postgres"))]
+mod recording;
 mod sample;
 #[cfg(feature = "sqlite")]
 mod sqlite;

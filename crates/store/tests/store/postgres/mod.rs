@@ -7,10 +7,12 @@ mod tls;
 
 use std::time::Duration;
 
+use foldback_store::recording::RecordingStore;
 use foldback_store::robot::contract;
 use foldback_store::{Postgres, StateStore};
 use tokio_postgres::{Client, NoTls};
 
+use crate::recording::{addition, owner};
 use cluster::Cluster;
 
 /// A plain connection, to look behind the store.
@@ -47,12 +49,13 @@ async fn postgres_keeps_the_contract_where_transactions_are_serializable() {
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
-async fn postgres_keeps_expiring_values_and_a_ledger() {
+async fn postgres_keeps_expiring_values_a_ledger_and_recordings() {
     let cluster = Cluster::start();
     let first = Postgres::connect(&cluster.address()).await.unwrap();
     let second = foldback_store::open_state(cluster.address()).await.unwrap();
     crate::state::check(&first, &second).await;
     crate::state::check_ledger(&first, &second).await;
+    crate::recording::check(&first, &second).await;
 }
 
 #[tokio::test]
@@ -61,7 +64,8 @@ async fn expired_values_are_removed_on_connecting_and_while_the_store_is_idle() 
     let cluster = Cluster::start();
     Postgres::builder(cluster.address()).migrate().await.unwrap();
     let admin = admin(&cluster).await;
-    let rows = async || admin.execute("SELECT FROM foldback_state", &[]).await.unwrap();
+    let all = "SELECT FROM foldback_state UNION ALL SELECT FROM foldback_recorded_parts";
+    let rows = async || admin.execute(all, &[]).await.unwrap();
     let expired = "INSERT INTO foldback_state
                    SELECT int4send(n), now(), 'old' FROM generate_series(1, 2000) n";
     admin.batch_execute(expired).await.unwrap();
@@ -70,7 +74,9 @@ async fn expired_values_are_removed_on_connecting_and_while_the_store_is_idle() 
 
     store.put(b"brief", b"", Duration::ZERO).await.unwrap();
     store.put(b"lasting", b"", Duration::MAX).await.unwrap();
-    assert_eq!(rows().await, 2);
+    let (owner, addition) = (owner("brief", 1), addition(&[(1, b"one"), (2, b"two")]));
+    store.append(&owner, &addition, Duration::ZERO).await.unwrap();
+    assert_eq!(rows().await, 4);
     tokio::time::pause();
     tokio::time::advance(Duration::from_secs(61)).await;
     tokio::time::resume();

@@ -36,10 +36,11 @@ async fn sqlite_keeps_the_contract() {
 }
 
 #[tokio::test]
-async fn sqlite_keeps_expiring_values_and_a_ledger() {
+async fn sqlite_keeps_expiring_values_a_ledger_and_recordings() {
     let (_folder, path) = scratch();
     let (first, second) = (Sqlite::open(&path).unwrap(), foldback_store::open_state(&path).await);
     let second = second.unwrap();
     crate::state::check(&first, &second).await;
     crate::state::check_ledger(&first, &second).await;
+    crate::recording::check(&first, &second).await;
 }

@@ -25,8 +25,8 @@ pub use foldback_replay as replay;
 #[cfg(feature = "planner")]
 pub use foldback_robot::DcBrain;
 pub use foldback_robot::{
-    ConversationId, Conversations, ListFilter, ListQuery, MemoryStore, Request, Robot, RobotError,
-    RunHandle, Store, StoreError,
+    ConversationId, Conversations, Hit, ListFilter, ListQuery, MemoryStore, Request, Robot,
+    RobotError, RunHandle, Store, StoreError,
 };
 pub use foldback_schema::{Conversation, UserMessage};
 #[cfg(feature = "postgres")]

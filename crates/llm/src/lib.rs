@@ -61,5 +61,5 @@ pub use locale::Locale;
 pub use policy::{Policy, PolicyError};
 pub use prompt::{Prompt, PromptItem};
 pub use prompter::Prompter;
-pub use recall::{Recalled, recall};
+pub use recall::{Archive, ArchiveError, Elsewhere, Passage, Ranking, Recalled, recall};
 pub use settings::{CallSettings, ReasoningEffort, ToolChoice};

@@ -10,6 +10,27 @@ use serde_json::{Value, json};
 pub(crate) static FOR_A_BUDGET: LazyLock<[Arc<ToolSpec>; 3]> =
     LazyLock::new(|| [search_trace_spec(), read_trace_spec(), keep_notes_spec()].map(Arc::new));
 
+/// `search_trace` and `read_trace`, where they reach other conversations too.
+pub(crate) static WITH_AN_ARCHIVE: LazyLock<[Arc<ToolSpec>; 2]> = LazyLock::new(|| {
+    let widened = |spec: ToolSpec, description| {
+        let mut parameters = spec.parameters().clone();
+        parameters["properties"]["conversation"] = json!({ "type": "string" });
+        Arc::new(ToolSpec::new(spec.name(), description, parameters))
+    };
+    [
+        widened(
+            search_trace_spec(),
+            "Search your earlier conversations, and this chat's folded or clipped history, by keywords. \
+             Give conversation to search only that one. regex counts and lists all matching lines of one.",
+        ),
+        widened(
+            read_trace_spec(),
+            "Read folded or clipped records, or those of another conversation. offset is in characters. \
+             digest sums up many.",
+        ),
+    ]
+});
+
 fn search_trace_spec() -> ToolSpec {
     let properties = json!({
         "query": { "type": "string" }, "msg_id": { "type": "integer" },

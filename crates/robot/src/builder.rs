@@ -15,11 +15,16 @@ use crate::{Conversations, MemoryStore, Robot, Store};
 pub struct RobotBuilder {
     chain: ChainBuilder,
     conversations: Conversations,
+    recalls_across_conversations: bool,
 }
 
 impl RobotBuilder {
     pub(crate) fn new(chain: ChainBuilder) -> Self {
-        Self { chain, conversations: Conversations::new(MemoryStore::new()) }
+        Self {
+            chain,
+            conversations: Conversations::new(MemoryStore::new()),
+            recalls_across_conversations: false,
+        }
     }
 
     /// Keeps conversations in this store. The default is in memory.
@@ -31,6 +36,12 @@ impl RobotBuilder {
     /// Dates messages, records and commits by this clock. The default is the system's.
     pub fn clock(self, clock: impl Clock + 'static) -> Self {
         Self { conversations: self.conversations.with_clock(clock), ..self }
+    }
+
+    /// Lets the model search and read its namespace's other conversations. See
+    /// [`Robot::with_recall_across_conversations`].
+    pub fn recall_across_conversations(self, is_on: bool) -> Self {
+        Self { recalls_across_conversations: is_on, ..self }
     }
 
     /// Names its chain, in traces and in telemetry.
@@ -94,6 +105,7 @@ impl RobotBuilder {
     ///
     /// If a tool was refused, or the environment holds a bad default for the classic policy.
     pub fn build(self) -> Result<Robot, BuildError> {
-        Ok(Robot::new(self.chain.build()?, self.conversations))
+        let robot = Robot::new(self.chain.build()?, self.conversations);
+        Ok(robot.with_recall_across_conversations(self.recalls_across_conversations))
     }
 }

@@ -12,7 +12,7 @@ mod robot;
 mod run;
 
 pub use builder::RobotBuilder;
-pub use conversations::Conversations;
+pub use conversations::{Conversations, Hit};
 pub use error::RobotError;
 pub use foldback_chain as chain;
 pub use foldback_schema as schema;

@@ -14,6 +14,7 @@ use crate::{ConversationId, Conversations, Request, RobotBuilder, RobotError, Ru
 pub struct Robot {
     pub(crate) chain: Chain,
     conversations: Conversations,
+    pub(crate) recalls_across_conversations: bool,
 }
 
 impl Robot {
@@ -24,7 +25,17 @@ impl Robot {
 
     /// A robot that runs `chain` on `conversations`.
     pub fn new(chain: Chain, conversations: Conversations) -> Self {
-        Self { chain, conversations }
+        Self { chain, conversations, recalls_across_conversations: false }
+    }
+
+    /// Sets whether the model's `search_trace` and `read_trace` also reach the other conversations of a
+    /// run's namespace. They do not by default.
+    ///
+    /// Turn it on only where each namespace is one person's, or one team's that shares everything:
+    /// whoever talks to the robot can then have it read any conversation there.
+    #[must_use]
+    pub fn with_recall_across_conversations(self, is_on: bool) -> Self {
+        Self { recalls_across_conversations: is_on, ..self }
     }
 
     /// Its conversations, to read, list, erase and delete.

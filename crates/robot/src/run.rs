@@ -101,8 +101,11 @@ impl<'a> Held<'a> {
     }
 
     fn turn(&self, conversation: Conversation) -> TurnBuilder {
-        Turn::builder(conversation)
-            .journal(Arc::clone(&self.writer))
+        let mut turn = Turn::builder(conversation);
+        if self.robot.recalls_across_conversations {
+            turn = turn.archive(self.robot.conversations().archive(&self.id));
+        }
+        turn.journal(Arc::clone(&self.writer))
             .clock(Arc::clone(&self.robot.conversations().clock))
             .conversation_name(self.id.to_string())
     }

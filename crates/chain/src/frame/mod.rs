@@ -91,8 +91,14 @@ impl Frame {
         if let Some(tools) = options.and_then(|options| options.tools.as_ref()) {
             drive = drive.merged(tools);
         }
-        let (tools, policy) =
-            Tools::new(drive, own.defer_rule.as_ref(), policy.clone(), llm.inject_trace());
+        let has_archive = session.turn.0.archive.is_some();
+        let (tools, policy) = Tools::new(
+            drive,
+            own.defer_rule.as_ref(),
+            policy.clone(),
+            llm.inject_trace(),
+            has_archive,
+        );
 
         let system =
             options.and_then(|options| options.system.clone()).or_else(|| own.system.clone());

@@ -29,6 +29,7 @@ impl Tools {
         defer_rule: Option<&DeferRule>,
         mut policy: Policy,
         inject_trace: bool,
+        has_archive: bool,
     ) -> (Self, Policy) {
         let applications = drive.specs().len();
         let search = defer_rule.and_then(|rule| ToolSearch::new(&drive, rule));
@@ -38,9 +39,11 @@ impl Tools {
         }
         let mut after_overflow = Vec::new();
         if inject_trace {
-            (drive, policy) = recall::offer(drive, policy);
+            (drive, policy) = recall::offer(drive, policy, has_archive);
             if policy.token_budget().is_none() {
                 after_overflow = policy.recall_specs_after_overflow();
+                after_overflow
+                    .retain(|late| drive.specs().iter().all(|spec| spec.name() != late.name()));
             }
         }
         let built_in = drive.specs().len() - applications;

@@ -2,6 +2,7 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
+use foldback_llm::Archive;
 use foldback_schema::{
     Conversation, Message, MsgId, Run, RunId, RunStatus, TraceError, UserMessage,
 };
@@ -14,6 +15,7 @@ use crate::{Clock, Hooks, Journal, SystemClock, Turn};
 pub struct TurnBuilder {
     conversation: Conversation,
     journal: Option<Box<dyn Journal>>,
+    archive: Option<Arc<dyn Archive>>,
     clock: Box<dyn Clock>,
     name: Option<String>,
     request_key: Option<String>,
@@ -24,6 +26,7 @@ impl TurnBuilder {
         Self {
             conversation,
             journal: None,
+            archive: None,
             clock: Box::new(SystemClock),
             name: None,
             request_key: None,
@@ -34,6 +37,13 @@ impl TurnBuilder {
     pub fn journal(mut self, journal: impl Journal + 'static) -> Self {
         self.conversation.track_changes();
         self.journal = Some(Box::new(journal));
+        self
+    }
+
+    /// Lets `search_trace` and `read_trace` reach these other conversations, in every chain of the turn.
+    /// The two tools are then offered under any policy.
+    pub fn archive(mut self, archive: impl Archive + 'static) -> Self {
+        self.archive = Some(Arc::new(archive));
         self
     }
 
@@ -91,7 +101,7 @@ impl TurnBuilder {
     }
 
     fn finish(self, msg_id: MsgId, mut run: Run, stand_in: bool, new: bool) -> Turn {
-        let Self { mut conversation, journal, clock, name, .. } = self;
+        let Self { mut conversation, journal, archive, clock, name, .. } = self;
         let run_id = run.id().clone();
         if let Some(mut input) = conversation.user_mut(msg_id) {
             run.set_status(RunStatus::Running, None);
@@ -114,6 +124,7 @@ impl TurnBuilder {
             stand_in,
             name,
             journal,
+            archive,
             clock,
             writing,
             running,

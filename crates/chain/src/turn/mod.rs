@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use foldback_llm::Archive;
 use foldback_schema::{
     Answer, Conversation, IntermediateTrace, Message, MsgId, Note, NoteKind, RunId, RunStatus,
     Timestamp, TraceError, UserMessage,
@@ -30,6 +31,7 @@ pub(crate) struct Shared {
     pub(crate) stand_in: bool,
     pub(crate) name: Option<String>,
     pub(crate) journal: Option<Box<dyn Journal>>,
+    pub(crate) archive: Option<Arc<dyn Archive>>,
     clock: Box<dyn Clock>,
     /// Held through a write to the journal, so that writes arrive in order.
     writing: tokio::sync::Mutex<()>,
@@ -154,6 +156,7 @@ impl Turn {
             stand_in: self.0.stand_in,
             name: None,
             journal: None,
+            archive: self.0.archive.clone(),
             clock: Box::new(SystemClock),
             writing: tokio::sync::Mutex::default(),
             running: tokio::sync::Mutex::default(),

@@ -8,7 +8,7 @@ use crate::proportions::notes_limit;
 
 /// Answers a call of `keep_notes(text)`.
 pub(super) fn keep_notes(request: &Request<'_>) -> Result<String, Mistake> {
-    let Request { context, policy, arguments } = request;
+    let Request { context, policy, arguments, .. } = request;
     let text = notes_text(arguments).ok_or("`text` must be your notes, as a string")?;
     let room = Fitter::new(context, policy)
         .map(|fitter| room_of(&fitter, &State::of(context.fold_state())));

@@ -18,7 +18,9 @@ const HITS_COMPARED: usize = 50_000;
 pub(super) type Matched = u32;
 
 /// A query's terms, which match whatever their case. If there are several, the whole query is one more.
+#[derive(Debug)]
 pub(super) struct Query {
+    written: Vec<String>,
     terms: Vec<Regex>,
     any: Regex,
 }
@@ -27,28 +29,38 @@ impl Query {
     /// Returns `None` if there is nothing to look for.
     pub(super) fn new(query: &str) -> Option<Self> {
         let query: String = query.trim().chars().take(CHARACTERS).collect();
-        let mut words = Vec::new();
-        for word in query.split_whitespace().flat_map(terms_of).map(regex::escape) {
-            if words.len() < TERMS && !words.contains(&word) {
-                words.push(word);
+        let mut written = Vec::new();
+        for word in query.split_whitespace().flat_map(terms_of).map(str::to_owned) {
+            if written.len() < TERMS && !written.contains(&word) {
+                written.push(word);
             }
         }
-        let whole = query.split_whitespace().map(regex::escape).collect::<Vec<_>>().join(r"\s+");
+        let whole = query.split_whitespace().collect::<Vec<_>>().join(" ");
         if whole.is_empty() {
             return None;
         }
+        let words = written.len().max(1);
+        if written != [whole.as_str()] {
+            written.push(whole);
+        }
+        let patterns: Vec<_> =
+            written.iter().map(|term| regex::escape(term).replace(' ', r"\s+")).collect();
         let compile =
             |pattern: &String| RegexBuilder::new(pattern).case_insensitive(true).build().ok();
-        let any = compile(&if words.is_empty() { whole.clone() } else { words.join("|") })?;
-        if words.len() == 1 && words[0] == whole {
-            return Some(Self { terms: vec![any.clone()], any });
-        }
-        words.push(whole);
-        Some(Self { terms: words.iter().map(compile).collect::<Option<_>>()?, any })
+        let terms: Vec<_> = patterns.iter().map(compile).collect::<Option<_>>()?;
+        let any =
+            if words == 1 { terms[0].clone() } else { compile(&patterns[..words].join("|"))? };
+        Some(Self { written, terms, any })
     }
 
-    pub(super) fn term_count(&self) -> usize {
-        self.terms.len()
+    pub(super) fn terms(&self) -> &[String] {
+        &self.written
+    }
+
+    /// The bit of the whole query, if that is a term beside its words.
+    pub(super) fn whole(&self) -> Matched {
+        let words = self.terms.len() - 1;
+        Matched::from(words > 0) << words
     }
 
     /// Which terms `text` holds. Most texts hold none, which one pass finds out.
@@ -103,6 +115,32 @@ impl Query {
             }
         }
         best
+    }
+}
+
+/// What each term of a query counts for: more, the fewer of the searched texts hold it.
+#[derive(Debug)]
+pub(super) struct Rarity(Vec<f64>);
+
+impl Rarity {
+    pub(super) fn new(
+        query: &Query,
+        matches: impl IntoIterator<Item = Matched>,
+        searched: usize,
+    ) -> Self {
+        let mut holders = vec![0_usize; query.terms.len()];
+        for matched in matches {
+            for (term, holders) in holders.iter_mut().enumerate() {
+                *holders += (matched >> term & 1) as usize;
+            }
+        }
+        let rarity = |holders: usize| (1.0 + searched as f64 / holders.max(1) as f64).ln();
+        Self(holders.into_iter().map(rarity).collect())
+    }
+
+    pub(super) fn score(&self, matched: Matched) -> f64 {
+        let held = self.0.iter().enumerate().filter(|(term, _)| matched >> term & 1 == 1);
+        held.fold(0.0, |score, (_, rarity)| score + rarity)
     }
 }
 

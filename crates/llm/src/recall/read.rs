@@ -17,6 +17,7 @@ const SMALLEST_PIECE: usize = 64;
 const ENDING_TITLE: &str = "[The record ends with:]\n";
 const ENDING_TITLE_TOKENS: usize = 10;
 const WITHHELD: &str = "[Left out because the provider refused it.]";
+const PRIVATE: &str = "[Not shown outside its own conversation.]";
 
 /// Answers a call of `read_trace(msg_id, record, count = 1, offset = 0, digest = false)` with one page of stored text.
 ///
@@ -31,10 +32,13 @@ pub(super) fn read_trace(request: &Request<'_>) -> Result<Content, Mistake> {
     let required =
         |name| request.number(name)?.ok_or(format!("`{name}` must be given, as a whole number"));
     let message = request.message(MsgId::new(required("msg_id")? as u64))?;
-    let sources = sources_from(message, required("record")?)?;
+    let sources = sources_from(message, required("record")?, request.named())?;
     let (count, offset) = (request.number("count")?, request.number("offset")?.unwrap_or(0));
-    let free = request.page_size() - FOOTER;
+    let free = request.page_size().saturating_sub(FOOTER);
     if request.flag("digest") {
+        if request.named().is_some() {
+            return Err("`digest` sums up only this chat's records; leave it out".into());
+        }
         let sources: Vec<_> = sources.take(count.unwrap_or(usize::MAX).max(1)).collect();
         return Ok(digest_of(&sources, free, request).into());
     }
@@ -112,10 +116,11 @@ fn digest_of(sources: &[Source<'_>], free: usize, request: &Request<'_>) -> Stri
     lines.join("\n")
 }
 
-fn sources_from(
-    message: &Message,
+fn sources_from<'a>(
+    message: &'a Message,
     record: usize,
-) -> Result<impl Iterator<Item = Source<'_>>, Mistake> {
+    elsewhere: Option<&'a str>,
+) -> Result<impl Iterator<Item = Source<'a>>, Mistake> {
     let msg_id = message.msg_id();
     let trace = message.as_user().map(|user| user.intermediate_trace());
     let number = RecordId::new(u32::try_from(record).unwrap_or(u32::MAX));
@@ -128,7 +133,7 @@ fn sources_from(
     }
     let own = (record == 0).then_some(None);
     let records = own.into_iter().chain(log.iter().map(Some));
-    Ok(records.map(move |record| Source { message, record }))
+    Ok(records.map(move |record| Source { message, record, elsewhere }))
 }
 
 struct Page<'a> {
@@ -140,7 +145,8 @@ struct Page<'a> {
 impl Page<'_> {
     /// Adds what fits of `source` from `offset` on. If some is left, returns the offset of that.
     fn add(&mut self, source: Source<'_>, offset: usize) -> Result<Option<usize>, Mistake> {
-        let text = if source.is_withheld() { WITHHELD.into() } else { source.text() };
+        let stand_in = if source.is_refused() { WITHHELD } else { PRIVATE };
+        let text = if source.is_withheld() { stand_in.into() } else { source.text() };
         let characters = text.chars().count();
         if offset > characters {
             return Err(format!(

@@ -1,7 +1,8 @@
-use foldback_schema::{Message, MsgId};
+use foldback_schema::{Conversation, Message, MsgId, Place};
 use serde_json::{Map, Value};
 
-use super::source::Source;
+use super::archive::Elsewhere;
+use super::source::{Source, address};
 use crate::budget::State;
 use crate::context::PromptContext;
 use crate::policy::Policy;
@@ -15,6 +16,7 @@ pub(super) struct Request<'a> {
     pub(super) context: &'a PromptContext<'a>,
     pub(super) policy: &'a Policy,
     pub(super) arguments: Map<String, Value>,
+    pub(super) elsewhere: &'a Elsewhere,
 }
 
 impl<'a> Request<'a> {
@@ -44,8 +46,17 @@ impl<'a> Request<'a> {
             .map(|number| MsgId::new(number as u64)))
     }
 
+    /// The name of the other conversation that the call is about, if it is not about the chain's own.
+    pub(super) fn named(&self) -> Option<&'a str> {
+        self.elsewhere.named.as_ref().map(|(name, _)| name.as_str())
+    }
+
+    fn conversation(&self) -> &'a Conversation {
+        self.elsewhere.named.as_ref().map_or(self.context.conversation, |(_, other)| other)
+    }
+
     pub(super) fn message(&self, msg_id: MsgId) -> Result<&'a Message, Mistake> {
-        let conversation = self.context.conversation;
+        let conversation = self.conversation();
         conversation.message(msg_id).ok_or_else(|| {
             let last = conversation.messages().len();
             format!("there is no msg_id={msg_id}; the messages are numbered 1 to {last}")
@@ -53,26 +64,20 @@ impl<'a> Request<'a> {
     }
 
     /// What a search covers, oldest first: the message that `msg_id` names with its trace, or else all.
-    pub(super) fn sources(&self) -> Result<impl Iterator<Item = Source<'a>>, Mistake> {
-        let only = self.msg_id()?.map(|msg_id| self.message(msg_id)).transpose()?;
-        let conversation = self.context.conversation;
-        // Such an answer is also the last record of the message before it.
-        let is_promoted = move |message: &Message| {
-            let asked = conversation.user(MsgId::new(message.msg_id().get() - 1));
-            message.as_answer().is_some()
-                && asked.is_some_and(|user| user.intermediate_trace().promoted().is_some())
-        };
-        let messages = only.map_or(conversation.messages(), std::slice::from_ref).iter();
-        Ok(messages
-            .filter(move |message| only.is_some() || !is_promoted(message))
-            .flat_map(Source::all_of))
+    pub(super) fn sources(&self) -> Result<Box<dyn Iterator<Item = Source<'a>> + 'a>, Mistake> {
+        Ok(match self.msg_id()? {
+            Some(msg_id) => Box::new(Source::all_of(self.message(msg_id)?, self.named())),
+            None => Box::new(Source::all_in(self.conversation(), self.named())),
+        })
     }
 
-    /// The most tokens of the answer.
+    /// The most tokens of the answer, less those of a conversation's name in its last line.
     pub(super) fn page_size(&self) -> usize {
-        match self.policy.budget_in(self.context) {
+        let size = match self.policy.budget_in(self.context) {
             Some(budget) => page_limit(budget.nominal(), State::of(self.context.fold_state()).room),
             None => LARGEST_PAGE,
-        }
+        };
+        let name = self.named().map(|name| address(Some(name), Place::default()));
+        size.saturating_sub(name.map_or(0, |name| self.policy.scale.text(&name)))
     }
 }

@@ -1,12 +1,13 @@
 use std::collections::HashSet;
 
-use foldback_schema::Visibility;
+use foldback_schema::{UserMessage, Visibility};
 use serde_json::Value;
 
 use super::lines::matching_lines;
-use super::query::{CONTEXT, Matched, Query, around};
+use super::query::{CONTEXT, Matched, Query, Rarity, around};
+use super::ranking::Passage;
 use super::request::{Mistake, Request};
-use super::source::Source;
+use super::source::{Source, address};
 use crate::budget::State;
 use crate::context::PromptContext;
 use crate::count::Scale;
@@ -15,12 +16,13 @@ use crate::policy::Policy;
 use crate::timeline::{Body, Timeline};
 
 /// The most records that one result quotes, and the most places that it quotes from each.
-const RECORDS: usize = 10;
+pub(super) const RECORDS: usize = 10;
 const HITS_PER_RECORD: usize = 3;
 /// The most results that are summed up under a hit on their reply.
 const RESULTS_PER_REPLY: usize = 3;
 /// Room for the line that sums up.
 const FOOTER: usize = 50;
+const DAY_MS: u64 = 24 * 60 * 60 * 1_000;
 
 /// Answers a call of `search_trace(query, msg_id?)` with the text around the best hits. With
 /// `regex: true`, [`matching_lines`] answers it.
@@ -31,10 +33,10 @@ const FOOTER: usize = 50;
 ///
 /// Records rank by how many of the query's words they hold, rare words counting for more, and then
 /// newest first. The best are given in the order that they happened, a call with how it ended and a
-/// result with its call. The answer is never large enough for `policy` to clip it.
+/// result with its call. Passages from an [archive](super::Archive) follow them, with half of the page
+/// or more. The answer is never large enough for `policy` to clip it.
 pub(super) fn search_trace(request: &Request<'_>) -> Result<String, Mistake> {
-    let Request { context, policy, arguments } = request;
-    let words = match arguments.get("query") {
+    let words = match request.arguments.get("query") {
         Some(Value::String(words)) => words.clone(),
         Some(Value::Number(number)) => number.to_string(),
         _ => String::new(),
@@ -44,56 +46,86 @@ pub(super) fn search_trace(request: &Request<'_>) -> Result<String, Mistake> {
     }
     let query = Query::new(&words).ok_or("`query` must be the words to look for")?;
 
+    let (page_size, passages) = (request.page_size(), &request.elsewhere.passages);
+    let here =
+        best_records(request, &query, if passages.is_empty() { page_size } else { page_size / 2 })?;
+    if passages.is_empty() {
+        let widen = if request.msg_id()?.is_some() { ", or leave out msg_id" } else { "" };
+        return Ok(here.unwrap_or_else(|| format!("No match. Try fewer or other words{widen}.")));
+    }
+    let here = here.map(|here| here + "\n\n").unwrap_or_default();
+    let free = page_size.saturating_sub(request.policy.scale.text(&here) + FOOTER);
+    Ok(here + &best_passages(request, free))
+}
+
+/// Quotes the best records of one conversation within `page_size`, unless none is worth quoting.
+fn best_records(
+    request: &Request<'_>,
+    query: &Query,
+    page_size: usize,
+) -> Result<Option<String>, Mistake> {
+    let Request { context, policy, .. } = request;
     let (mut found, mut searched) = (Vec::new(), 0);
     for source in request.sources()? {
         searched += 1;
         let matched = query.matched(&source.searchable(policy));
         found.extend((matched != 0 && !source.is_withheld()).then_some((source, matched)));
     }
-    if found.is_empty() {
-        let widen = if request.msg_id()?.is_some() { ", or leave out msg_id" } else { "" };
-        return Ok(format!("No match. Try fewer or other words{widen}."));
-    }
-
-    let score = scorer(&query, &found, searched);
+    let rarity = Rarity::new(query, found.iter().map(|&(_, matched)| matched), searched);
+    let score = |matched| rarity.score(matched);
     let mut ranked: Vec<_> =
         found.iter().rev().map(|&(source, matched)| (score(matched), source)).collect();
     ranked.sort_by(|(one, _), (other, _)| other.total_cmp(one));
     let shown = shown_whole(context, policy);
-    let is_hidden =
-        |source: &Source<'_>| !shown.is_shown(source.place()) || shown.is_clipped(source.place());
+    let is_hidden = |source: &Source<'_>| {
+        source.elsewhere.is_some()
+            || !shown.is_shown(source.place())
+            || shown.is_clipped(source.place())
+    };
     let best_hidden =
         ranked.iter().find(|(_, source)| is_hidden(source)).map_or(0.0, |&(score, _)| score);
-    ranked.retain(|(score, source)| is_hidden(source) || *score > best_hidden);
+    let is_alone = request.elsewhere.passages.is_empty();
+    ranked.retain(|(score, source)| is_hidden(source) || (is_alone && *score > best_hidden));
+    if ranked.is_empty() {
+        return Ok(None);
+    }
 
     let quotes = ranked
         .iter()
         .take(RECORDS)
-        .map(|&(_, source)| (source, quotes_of(source, &query, &score, policy)));
-    let (quoted, text) =
-        page(quotes.collect(), request.page_size().saturating_sub(FOOTER), &policy.scale);
+        .map(|&(_, source)| (source, quotes_of(source, query, &score, policy)));
+    let (quoted, text) = page(quotes.collect(), page_size.saturating_sub(FOOTER), &policy.scale);
     let narrow = if quoted < ranked.len() { " Add words to narrow it." } else { "" };
-    Ok(format!(
+    Ok(Some(format!(
         "{}\n\n[Best {quoted} of {} matching records, oldest first.{narrow} read_trace gives the rest of one.]",
         text.trim_end(),
         ranked.len()
-    ))
+    )))
 }
 
-/// Scores a set of the query's terms. A term counts for more the fewer of the records hold it.
-fn scorer(
-    query: &Query,
-    found: &[(Source<'_>, Matched)],
-    searched: usize,
-) -> impl Fn(Matched) -> f64 + use<> {
-    let holds = |matched: Matched, term: usize| matched >> term & 1 == 1;
-    let rarity: Vec<_> = (0..query.term_count())
-        .map(|term| found.iter().filter(|&&(_, matched)| holds(matched, term)).count())
-        .map(|holders| (1.0 + searched as f64 / holders.max(1) as f64).ln())
-        .collect();
-    move |matched| {
-        (0..rarity.len()).filter(|&term| holds(matched, term)).map(|term| rarity[term]).sum()
+/// Quotes as many of the other conversations' passages as fit in `free`, each with its age.
+fn best_passages(request: &Request<'_>, mut free: usize) -> String {
+    let now = request.context.input.map(UserMessage::create_ts).unwrap_or_default();
+    let (scale, mut page, mut seen) = (&request.policy.scale, String::new(), HashSet::new());
+    for (name, Passage { place, time, author, offset, quote, .. }) in &request.elsewhere.passages {
+        let age = match now.get().saturating_sub(time.get()) / DAY_MS {
+            0 => "under a day ago".to_owned(),
+            1 => "1 day ago".to_owned(),
+            days => format!("{days} days ago"),
+        };
+        let address = address(Some(name), *place);
+        let quoted = format!("[{address}, offset={offset}: {author}, {age}]\n{quote}\n\n");
+        let fitted = scale.head(&quoted, free);
+        // A fork has the same passages as its original.
+        if seen.insert(quote) && (fitted.len() == quoted.len() || page.is_empty()) {
+            free -= scale.text(fitted);
+            page += fitted;
+        }
     }
+    format!(
+        "{}\n\n[Those with a conversation are from other chats, best first. read_trace gives the rest of one.]",
+        page.trim_end()
+    )
 }
 
 /// What the prompt shows, by the stored fold state.

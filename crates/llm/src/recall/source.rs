@@ -3,8 +3,10 @@
 use std::borrow::Cow;
 
 use foldback_schema::{
-    Message, Part, Place, Record, RecordBody, Step, ToolCall, ToolResult, ToolSpec,
+    Answer, Conversation, Message, MsgId, Part, Place, Record, RecordBody, Span, Step, Timestamp,
+    ToolCall, ToolResult, ToolSpec,
 };
+use serde_json::Value;
 
 use crate::count::attachment;
 use crate::digest::Action;
@@ -17,25 +19,70 @@ pub(super) struct Source<'a> {
     pub(super) message: &'a Message,
     /// `None` for the message itself.
     pub(super) record: Option<&'a Record>,
+    /// The name of its conversation, unless that is the chain's own.
+    pub(super) elsewhere: Option<&'a str>,
 }
 
 impl<'a> Source<'a> {
+    /// Every message with its records, oldest first, but for the answers that are also the last record
+    /// of the message before them.
+    pub(super) fn all_in(
+        conversation: &'a Conversation,
+        elsewhere: Option<&'a str>,
+    ) -> impl Iterator<Item = Self> {
+        let is_promoted = |message: &Message| {
+            let asked = conversation.user(MsgId::new(message.msg_id().get() - 1));
+            message.as_answer().is_some()
+                && asked.is_some_and(|user| user.intermediate_trace().promoted().is_some())
+        };
+        let messages = conversation.messages().iter().filter(move |message| !is_promoted(message));
+        messages.flat_map(move |message| Self::all_of(message, elsewhere))
+    }
+
     /// The message, and then each record of its trace.
-    pub(super) fn all_of(message: &'a Message) -> impl Iterator<Item = Self> {
+    pub(super) fn all_of(
+        message: &'a Message,
+        elsewhere: Option<&'a str>,
+    ) -> impl Iterator<Item = Self> {
         let log = message.as_user().map_or(&[][..], |user| user.intermediate_trace().log());
         let records = std::iter::once(None).chain(log.iter().map(Some));
-        records.map(move |record| Self { message, record })
+        records.map(move |record| Self { message, record, elsewhere })
     }
 
     pub(super) fn place(self) -> Place {
         Place::new(self.message.msg_id(), self.record.map(Record::number).unwrap_or_default())
     }
 
+    pub(super) fn time(self) -> Timestamp {
+        match (self.record, self.message) {
+            (Some(record), _) => record.create_ts(),
+            (None, Message::User(user)) => user.create_ts(),
+            (None, message) => message.as_answer().map(Answer::create_ts).unwrap_or_default(),
+        }
+    }
+
+    /// Whether it must not be quoted.
+    pub(super) fn is_withheld(self) -> bool {
+        self.is_refused() || self.is_private()
+    }
+
     /// Whether a provider refused it, or the step that it is in. To quote it would have the next
     /// request refused too.
-    pub(super) fn is_withheld(self) -> bool {
+    pub(super) fn is_refused(self) -> bool {
         let head = self.step().map(|step| step.head().number()).unwrap_or_default();
         self.message.as_user().is_some_and(|user| user.is_withheld(head))
+    }
+
+    /// Whether it is in another conversation, and stays there. A chain that has not ended may yet drop
+    /// its records, and a recall tool's result may quote what has since been erased from a third.
+    fn is_private(self) -> bool {
+        let (Some(_), Some(record), Some(user)) =
+            (self.elsewhere, self.record, self.message.as_user())
+        else {
+            return false;
+        };
+        !user.intermediate_trace().span(record.span_id()).is_some_and(Span::is_published)
+            || record.as_result().is_some_and(|result| ToolSpec::is_recall(result.name()))
     }
 
     pub(super) fn text(self) -> Cow<'a, str> {
@@ -77,8 +124,7 @@ impl<'a> Source<'a> {
 
     /// Its place, as the arguments of `read_trace`.
     pub(super) fn address(self) -> String {
-        let place = self.place();
-        format!("msg_id={}, record={}", place.msg_id(), place.record())
+        address(self.elsewhere, self.place())
     }
 
     /// Who wrote it.
@@ -106,6 +152,8 @@ impl<'a> Source<'a> {
             Step::split(user.intermediate_trace().log_from(record.number())).next()
         });
         let records = step.map_or(&[][..], Step::results).iter();
+        let records =
+            records.filter(move |&record| !Self { record: Some(record), ..self }.is_private());
         records.filter_map(|record| Some((record, &**record.as_result()?)))
     }
 
@@ -121,4 +169,10 @@ impl<'a> Source<'a> {
         let so_far = &log[..log.partition_point(|other| other.number() <= record.number())];
         Step::split(so_far).next_back()
     }
+}
+
+/// A place in the chain's own conversation or in another, as the arguments of `read_trace`.
+pub(super) fn address(elsewhere: Option<&str>, place: Place) -> String {
+    let named = elsewhere.map(|name| format!("conversation={}, ", Value::from(name)));
+    format!("{}msg_id={}, record={}", named.unwrap_or_default(), place.msg_id(), place.record())
 }

@@ -1,6 +1,7 @@
 mod cache;
 mod claim;
 mod fork;
+mod search;
 mod writer;
 
 use std::collections::BTreeMap;
@@ -12,6 +13,7 @@ use foldback_schema::{Change, Conversation, MsgId, RecordId};
 
 use crate::{ConversationId, ListQuery, Page, RobotError, Store};
 use cache::Cache;
+pub use search::Hit;
 pub(crate) use writer::Writer;
 
 /// Reads and changes a store's conversations, with no model. Clones share the store and the cache.

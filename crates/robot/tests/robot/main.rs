@@ -8,6 +8,7 @@ mod forks;
 mod planner;
 mod recovery;
 mod request_keys;
+mod search;
 mod sqlite;
 mod stage;
 mod standing;

@@ -7,6 +7,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use foldback::schema::Place;
 use foldback::store::{StateStore, native};
 use foldback::testing::ScriptedLlm;
 use foldback::{Conversation, ConversationId, Conversations, ListQuery, Robot, Sqlite};
@@ -70,6 +71,22 @@ async fn each_store_lists_and_loads_what_its_native_files_hold() {
             assert_eq!(summary.messages, conversation.messages().len() as u64);
             assert_eq!(&summary.metadata, conversation.metadata());
             assert_eq!(store.load(id).await.unwrap(), conversation, "version {version}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn each_message_of_each_store_is_found_by_its_own_words() {
+    for version in 1..=LATEST {
+        let (_folder, store) = open_copy(version);
+        let store = Conversations::new(store);
+        for (id, name) in conversations_of(version) {
+            for user in read_native(version, name).users() {
+                let hits = store.search(id.namespace(), &user.content().text(), 20).await.unwrap();
+                let mut places = hits.iter().map(|hit| (&hit.conversation, hit.place));
+                let wanted = (&id, Place::message(user.msg_id()));
+                assert!(places.any(|place| place == wanted), "version {version}: {wanted:?}");
+            }
         }
     }
 }

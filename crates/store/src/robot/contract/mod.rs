@@ -64,6 +64,7 @@ pub async fn check(first: &dyn Store, second: &dyn Store) -> Result<(), Violatio
         search::a_term_is_found_in_any_message_or_record,
         search::candidates_give_times_and_terms_in_one_namespace,
         search::candidates_follow_every_commit_and_deletion,
+        search::a_search_during_a_commit_keeps_nothing_stale,
     ];
     Ok(())
 }

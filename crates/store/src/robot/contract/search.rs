@@ -3,6 +3,7 @@
 use foldback_schema::{
     AssistantMessage, Conversation, MsgId, Timestamp, ToolCall, ToolResult, UserMessage,
 };
+use futures_util::future::join;
 
 use super::{Broken, Checked, Stores, same, saying, whole};
 use crate::robot::{ConversationId, TermQuery};
@@ -71,4 +72,20 @@ pub(super) async fn candidates_follow_every_commit_and_deletion(stores: Stores<'
     claim.delete().await?;
     claim.release().await;
     same("where a deleted word is", holders(stores, "narwhal").await?, vec![])
+}
+
+pub(super) async fn a_search_during_a_commit_keeps_nothing_stale(stores: Stores<'_>) -> Checked {
+    let claim = stores.first.claim(&stores.id("chat")).await?;
+    for round in 0..20 {
+        let (old, new) = (format!("old{round}."), format!("new{round}."));
+        claim.commit(&whole(&saying(&old.repeat(round * 200 + 1)))).await?;
+        let commit = whole(&saying(&new));
+        let (searched, committed) = join(holders(stores, &old), claim.commit(&commit)).await;
+        searched?;
+        committed?;
+        same("where a replaced word is", holders(stores, &old).await?, vec![])?;
+        same("where a new word is", holders(stores, &new).await?, vec!["chat".into()])?;
+    }
+    claim.release().await;
+    Ok(())
 }

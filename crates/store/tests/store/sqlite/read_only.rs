@@ -6,7 +6,7 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
-use foldback_store::robot::{ListQuery, Store};
+use foldback_store::robot::{ListQuery, Store, TermQuery};
 use foldback_store::schema::{Note, NoteKind};
 use foldback_store::{Sqlite, StoreErrorKind};
 use rusqlite::Connection;
@@ -21,6 +21,7 @@ const BACK_TO_VERSION_1: &str = "
     DROP TABLE state;
     ALTER TABLE conversations DROP COLUMN entry_count;
     ALTER TABLE conversations DROP COLUMN checksum;
+    ALTER TABLE conversations DROP COLUMN index_slot;
     PRAGMA user_version = 1;";
 
 fn set_mode(path: &Path, mode: u32) {
@@ -36,6 +37,8 @@ async fn reader() {
     let conversation = store.load(&id).await.unwrap().unwrap();
     assert_eq!(conversation.current().unwrap().content().text(), "hello");
     assert_eq!(store.list(&ListQuery::all()).await.unwrap().conversations.len(), 1);
+    let candidates = store.candidates(&TermQuery::new("", vec!["hello".into()])).await.unwrap();
+    assert_eq!(candidates[0].matches.len(), 1);
     let note = Note::new(NoteKind::Steering, "Stop.");
     for error in [store.claim(&id).await.unwrap_err(), store.post(&id, &note).await.unwrap_err()] {
         assert_eq!(error.kind(), StoreErrorKind::Config);

@@ -14,6 +14,7 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 
 use foldback_schema::{Conversation, Message, Record, RecordBody, Timestamp, ToolCall, ToolSpec};
+use memchr::memmem::Finder;
 
 use crate::robot::{Candidate, ConversationId, TermQuery};
 use crate::{StoreError, StoreErrorKind};
@@ -116,7 +117,7 @@ impl Holders {
 /// A query's terms, each as what an index must hold for a text to have it.
 #[derive(Clone)]
 pub(crate) struct Lookup {
-    terms: Vec<Vec<String>>,
+    terms: Vec<Vec<Finder<'static>>>,
 }
 
 impl Lookup {
@@ -165,23 +166,22 @@ impl Lookup {
 }
 
 /// The words of `term`. Its first may be the end of a longer word, and its last the start of one.
-fn words_of(term: &str) -> Vec<String> {
+fn words_of(term: &str) -> Vec<Finder<'static>> {
     let words: Vec<_> = term.split(is_separator).collect();
     let finder = |(position, word): (usize, &&str)| {
         let before = if position == 0 { "" } else { " " };
         let after = if position + 1 == words.len() { "" } else { " " };
-        format!("{before}{}{after}", upper_case(word))
+        Finder::new(&format!("{before}{}{after}", upper_case(word))).into_owned()
     };
     words.iter().enumerate().filter(|(_, word)| !word.is_empty()).map(finder).collect()
 }
 
 /// For each of `count` texts, how many of the words of `term` it holds before the first that it lacks.
-fn words_found(term: &[String], words: &[u8], count: usize) -> Vec<usize> {
+fn words_found(term: &[Finder<'_>], words: &[u8], count: usize) -> Vec<usize> {
     let mut found = vec![0; count];
     for (earlier, word) in term.iter().enumerate() {
         let mut rest = words;
-        while let Some(start) = rest.windows(word.len()).position(|bytes| bytes == word.as_bytes())
-        {
+        while let Some(start) = word.find(rest) {
             rest = &rest[start..];
             rest = &rest[rest.iter().take_while(|&&byte| byte >= b' ').count()..];
             let length = Holders::read(rest, |text| {

@@ -92,7 +92,8 @@ impl<'a> Agent<'a> {
         let conversations = setup.storage.create().await?;
         let mut signals = Signals::catch()?;
         let (chain, toolbox) = setup.chain(chain, screen, &mut signals).await?;
-        let robot = Robot::new(chain, conversations);
+        let robot = Robot::new(chain, conversations)
+            .with_recall_across_conversations(setup.recall_across_conversations);
         let approver = Approver::new(*yes);
         Ok(Self { id, model, signals, streams, robot, options, toolbox, approver, setup, screen })
     }

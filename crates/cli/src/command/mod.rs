@@ -10,6 +10,7 @@ mod message;
 mod next_prompt;
 mod resume;
 mod run;
+mod search;
 mod show;
 mod view;
 
@@ -69,6 +70,8 @@ enum Action {
     Resume(resume::Args),
     /// List the stored conversations, latest first
     List(list::Args),
+    /// Find messages and records in one namespace's conversations, best first
+    Search(search::Args),
     /// Show a conversation's spans and steps, or the model's next prompt
     Show(show::Args),
     /// Write a conversation as one page for a browser
@@ -115,6 +118,7 @@ impl Command {
             Action::Chat(args) => chat::execute(args, screen).await,
             Action::Resume(args) => resume::execute(args, screen).await,
             Action::List(args) => list::execute(args, screen).await,
+            Action::Search(args) => search::execute(args, screen).await,
             Action::Show(args) => show::execute(args, screen).await,
             Action::View(args) => view::execute(args, screen).await,
             Action::Fork(args) => fork::execute(args, screen).await,

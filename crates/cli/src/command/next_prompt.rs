@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use foldback::chain::ChainBuilder;
 use foldback::llm::Prompt;
 use foldback::schema::{Conversation, Message, Timestamp};
-use foldback::{RunOptions, Turn, UserMessage};
+use foldback::{Conversations, MemoryStore, RunOptions, Turn, UserMessage};
 
 use crate::options::Setup;
 use crate::screen::Screen;
@@ -18,16 +18,24 @@ pub(super) async fn of(
     setup: &Setup,
     screen: &Screen,
 ) -> Result<Prompt> {
+    let builder = |conversation| {
+        let builder = Turn::builder(conversation);
+        if !setup.recall_across_conversations {
+            return builder;
+        }
+        // An archive changes only the tools' definitions here, so an empty one will do.
+        builder.archive(Conversations::new(MemoryStore::new()).archive(""))
+    };
     let turn = if message.is_none() && is_unanswered(&conversation) {
         warn_of_open_calls(&conversation, screen);
-        Turn::builder(conversation).resume()?
+        builder(conversation).resume()?
     } else {
         if let Some(system) = setup.system.for_turn(Some(&conversation)) {
             conversation.set_system(system);
         }
         // A message with no text stands for the one to come, and is not shown.
         let message = UserMessage::new(message.unwrap_or_default());
-        Turn::builder(conversation).start(message.with_create_ts(Timestamp::now()))
+        builder(conversation).start(message.with_create_ts(Timestamp::now()))
     };
 
     let (chain, toolbox) =

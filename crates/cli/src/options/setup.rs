@@ -19,6 +19,9 @@ pub(crate) struct Setup {
     pub(crate) system: System,
     #[command(flatten)]
     tools: Tools,
+    /// Let the model search and read the other conversations of the namespace
+    #[arg(long, help_heading = "Tools")]
+    pub(crate) recall_across_conversations: bool,
     #[command(flatten)]
     pub(crate) storage: Storage,
     #[command(flatten)]

@@ -26,6 +26,10 @@ fn every_command_works_on(store: &str) {
     let chat = ["chat", "-c", "a", "--yes", "--store", store];
     assert_eq!(user.pipe("Again\n", &chat).quiet(), "wrote a\n");
     assert_has(&run(&["show", "a", "--prompt"]).quiet(), &["Write", "Again"]);
+    assert_has(
+        &run(&["search", "again"]).quiet(),
+        &["a  message 3, record 0: user", "\n  Again\n"],
+    );
     run(&["view", "a", "--out", "a.html"]).quiet();
     assert_has(&user.lines("a.html").concat(), &["<!doctype html>", "wrote a"]);
 
@@ -39,6 +43,35 @@ fn every_command_works_on(store: &str) {
     assert_has(&run(&["import", "copy.jsonl", "-c", "b"]).failed(1), &["exists already"]);
     assert_has(&run(&["delete", "a", "c", "b"]).failed(1), &["there is no conversation \"c\""]);
     assert_eq!(run(&["list", "--json"]).quiet(), "[]\n");
+    assert_eq!(run(&["search", "again", "--json"]).quiet(), "[]\n");
+}
+
+#[test]
+fn one_namespace_is_searched_by_the_command_and_by_a_model_that_is_let_to() {
+    let model = Model::calling(vec![("search_trace", json!({ "query": "花生 allergy" }))]);
+    let user = User::of(&model);
+    for (name, namespace, text) in [
+        ("both", "", "My allergy: 花生\u{1b}[2J"),
+        ("one", "", "我喜欢花生酱"),
+        ("theirs", "acme", "花生 allergy of Paul"),
+    ] {
+        let transcript = json!([{ "role": "user", "content": text }]).to_string();
+        user.pipe(transcript, &["import", "-", "-c", name, "--namespace", namespace]).quiet();
+    }
+    let hits = user.json(&["search", "花生", "allergy", "--json"]);
+    let names: Vec<_> = hits.as_array().unwrap().iter().map(|hit| &hit["conversation"]).collect();
+    assert_eq!(names, ["both", "one"]);
+    assert!(!user.run(&["search", "allergy"]).quiet().contains('\u{1b}'));
+    assert_has(&user.run(&["search", "allergy", "--namespace", "acme"]).quiet(), &["Paul"]);
+    assert_has(&user.run(&["search", " "]).failed(2), &["the query is blank"]);
+
+    let switch = "--recall-across-conversations";
+    let answer = user.run(&["run", "Go", "-c", "on", switch]).quiet();
+    assert_has(&answer, &["conversation=\"both\"", "花生酱"]);
+    assert!(!answer.contains("Paul"));
+    assert_has(&user.run(&["run", "Go", "-c", "off"]).quiet(), &["No match."]);
+    let next = user.run(&["show", "on", "--prompt", "--json", switch]).quiet();
+    assert_has(&next, &["Search your earlier conversations"]);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 """The measurements. Each runs both of its sides back to back, and gives rows for the table."""
 
 import json
+import os
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
@@ -120,6 +121,27 @@ def search(programs: Programs, scratch: Path) -> Iterator[Row]:
         yield Row(f"search of 100 MB / ripgrep: {name}", ours[query], runs[2])
 
 
+def namespace(programs: Programs, scratch: Path) -> Iterator[Row]:
+    stores: dict[str, str | Path] = {"SQLite": scratch / "namespace.db"}
+    if "PGHOST" in os.environ:
+        address = "postgres://{PGUSER}@{PGHOST}:{PGPORT}/{PGDATABASE}"
+        stores["PostgreSQL"] = address.format_map(os.environ)
+    queries = list(QUERIES.values())
+    for name, store in stores.items():
+        small, large = (
+            figures([programs.measure, "namespace", count, store, *queries])
+            for count in (100, 1000)
+        )
+        work = f"{name}, 1,000 conversations: the slowest search / loading all"
+        slowest = max(queries, key=large.__getitem__)
+        yield Row(work, large[slowest], large["load"], at_most=0.1)
+        steepest = max(queries, key=lambda query: large[query] / small[query])
+        work = "the same: the steepest search, 1,000 / 100 conversations"
+        yield Row(work, large[steepest], small[steepest], at_most=12)
+        work = "the same: the first search, which makes every index / loading all"
+        yield Row(work, large["first"], large["load"])
+
+
 def memory(programs: Programs, scratch: Path) -> Iterator[Row]:
     def loaded(records: int) -> dict[str, float]:
         database = scratch / f"memory-{records}.db"
@@ -237,6 +259,7 @@ MEASUREMENTS: dict[str, Callable[[Programs, Path], Iterator[Row]]] = {
         first,
         chain,
         search,
+        namespace,
         memory,
         load,
         replay,

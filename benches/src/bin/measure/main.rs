@@ -4,6 +4,7 @@ mod chain;
 mod data;
 mod load;
 mod memory;
+mod namespace;
 mod prompts;
 mod proxy;
 mod search;
@@ -34,6 +35,8 @@ enum Command {
     Chain { rules: chain::Rules, steps: usize, length: usize },
     /// Time `search_trace` for each query
     Search { megabytes: usize, queries: Vec<String> },
+    /// Time `Conversations::search` for each query, in this many conversations of a file or a database
+    Namespace { conversations: u64, store: String, queries: Vec<String> },
     /// Store a conversation of this many records
     Store { records: usize, database: PathBuf },
     /// Load that conversation, and report the memory that it takes
@@ -62,6 +65,9 @@ fn main() -> Result<()> {
         Command::First { records } => prompts::first(records),
         Command::Chain { rules, steps, length } => chain::step(rules, steps, length),
         Command::Search { megabytes, queries } => search::time(megabytes, &queries),
+        Command::Namespace { conversations, store, queries } => {
+            namespace::time(conversations, &store, &queries)
+        }
         Command::Store { records, database } => memory::store(records, &database),
         Command::Memory { database } => memory::load(&database),
         Command::Serve { runs, steps } => server::serve(runs, steps),

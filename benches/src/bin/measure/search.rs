@@ -35,7 +35,7 @@ fn steps(megabytes: usize) -> impl Iterator<Item = Step> {
     })
 }
 
-fn text_of(step: &Step) -> String {
+pub(crate) fn text_of(step: &Step) -> String {
     let arguments = step.reply.calls().map(|call| call.arguments());
     let outputs = step.results.iter().flat_map(|result| result.content().texts());
     step.reply.texts().chain(arguments).chain(outputs).flat_map(|text| [text, "\n"]).collect()

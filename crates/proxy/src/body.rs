@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use axum::body::{Body, BodyDataStream};
 use axum::http::{HeaderMap, StatusCode, header};
+use brotli_decompressor::Decompressor;
 use bytes::Bytes;
-use flate2::read::MultiGzDecoder;
+use flate2::read::{MultiGzDecoder, ZlibDecoder};
 use futures_util::StreamExt;
 use ruzstd::decoding::StreamingDecoder;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -15,7 +16,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use crate::failure::Failure;
 
 /// How many bytes of large requests are served at once. One that is larger still is served alone.
-const ROOM: usize = 256 << 20;
+pub(crate) const ROOM: usize = 256 << 20;
 /// A request of up to this size never waits for room.
 const SMALL: usize = 1 << 20;
 /// A client that stalls in mid-request must not hold its room for ever.
@@ -42,10 +43,10 @@ impl Bodies {
     }
 
     pub(crate) async fn read(&self, headers: &HeaderMap, body: Body) -> Result<Received, Failure> {
-        let text = |name| headers.get(name).and_then(|value| value.to_str().ok());
-        let declared: Option<usize> =
-            text(header::CONTENT_LENGTH).and_then(|length| length.parse().ok());
-        let encoding = text(header::CONTENT_ENCODING).unwrap_or("identity").to_ascii_lowercase();
+        let declared: Option<usize> = headers
+            .get(header::CONTENT_LENGTH)
+            .and_then(|length| length.to_str().ok()?.parse().ok());
+        let encoding = encoding_of(headers);
         // Room is asked for only once, since two requests that each held some could wait for each other.
         let most = declared.filter(|_| encoding == "identity").unwrap_or(self.limit);
         let mut room = None;
@@ -89,13 +90,33 @@ impl Bodies {
     }
 }
 
+pub(crate) fn encoding_of(headers: &HeaderMap) -> String {
+    let encoding = headers.get(header::CONTENT_ENCODING).and_then(|value| value.to_str().ok());
+    encoding.unwrap_or("identity").to_ascii_lowercase()
+}
+
+/// `None` for a compression that we cannot read.
+pub(crate) fn decoder<'a>(encoding: &str, bytes: &'a [u8]) -> Option<Box<dyn Read + 'a>> {
+    Some(match encoding {
+        "gzip" => Box::new(MultiGzDecoder::new(bytes)),
+        "deflate" => Box::new(ZlibDecoder::new(bytes)),
+        "zstd" => Box::new(StreamingDecoder::new(bytes).ok()?),
+        "br" => Box::new(Decompressor::new(bytes, 4_096)),
+        _ => return None,
+    })
+}
+
+/// Reads one byte past the limit at most, so a small body cannot swell without bound.
 fn decode(encoding: &str, bytes: &Bytes, limit: usize) -> Option<Bytes> {
-    match encoding {
-        "identity" => Some(bytes.clone()),
-        "gzip" => decompress(MultiGzDecoder::new(&**bytes), limit),
-        "zstd" => decompress(StreamingDecoder::new(&**bytes).ok()?, limit),
-        _ => None,
+    if encoding == "identity" {
+        return Some(bytes.clone());
     }
+    let mut plain = Vec::new();
+    decoder(encoding, bytes)?
+        .take((limit as u64).saturating_add(1))
+        .read_to_end(&mut plain)
+        .ok()?;
+    Some(plain.into())
 }
 
 /// Reads on for a while in a body that is refused. Many clients look for an answer only once they
@@ -103,13 +124,6 @@ fn decode(encoding: &str, bytes: &Bytes, limit: usize) -> Option<Bytes> {
 fn discard(mut chunks: BodyDataStream) {
     let to_the_end = async move { while let Some(Ok(_)) = chunks.next().await {} };
     tokio::spawn(tokio::time::timeout(Duration::from_secs(10), to_the_end));
-}
-
-/// Reads one byte past the limit at most, so a small body cannot swell without bound.
-fn decompress(decoder: impl Read, limit: usize) -> Option<Bytes> {
-    let mut plain = Vec::new();
-    decoder.take((limit as u64).saturating_add(1)).read_to_end(&mut plain).ok()?;
-    Some(plain.into())
 }
 
 fn too_large(limit: usize) -> Failure {

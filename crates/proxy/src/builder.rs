@@ -6,6 +6,7 @@ use foldback_store::MemoryStore;
 use crate::body::Bodies;
 use crate::guard::Guard;
 use crate::ledger::{Ledger, UsageHook};
+use crate::observe::Observer;
 use crate::proxy::Shared;
 use crate::route::BaseUrls;
 use crate::session::{Pool, Records};
@@ -24,6 +25,7 @@ pub struct ProxyBuilder {
     idle_timeout: Duration,
     max_request_bytes: usize,
     hosts: Vec<String>,
+    observes: bool,
 }
 
 /// Settings that no [`Proxy`] can be made from.
@@ -55,6 +57,7 @@ impl ProxyBuilder {
             idle_timeout: Duration::from_secs(600),
             max_request_bytes: 128 << 20,
             hosts: Vec::new(),
+            observes: false,
         }
     }
 
@@ -120,6 +123,14 @@ impl ProxyBuilder {
         self
     }
 
+    /// Whether to only observe. The provider then gets exactly the client's bytes, and the client the
+    /// provider's. What folding would have sent is worked out afterwards, on one thread, and goes into the
+    /// ledger as [`LedgerEntry::observed`]. No fold is stored.
+    pub fn observe(mut self, observes: bool) -> Self {
+        self.observes = observes;
+        self
+    }
+
     /// Makes the proxy.
     ///
     /// # Errors
@@ -135,6 +146,7 @@ impl ProxyBuilder {
             pool: Pool::new(self.policy),
             ledger: Ledger::new(Arc::clone(&self.store), Arc::clone(&tally), self.on_usage),
             records: Records::new(self.store, self.keep_for),
+            observer: self.observes.then(|| Observer::new(self.max_request_bytes)),
             bodies: Bodies::new(self.max_request_bytes),
             tally,
         })))

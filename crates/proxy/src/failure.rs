@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 /// Why a request has no reply.
 #[derive(Debug)]
 pub(crate) struct Failure {
-    status: StatusCode,
+    pub(crate) status: StatusCode,
     /// Our own words. They hold nothing from the request or the provider, so they can be logged.
     pub(crate) reason: String,
     /// The provider's own error, which goes to the client alone. It may quote a key.

@@ -8,6 +8,7 @@ mod failure;
 mod guard;
 mod ledger;
 mod metrics;
+mod observe;
 mod outlet;
 mod proxy;
 mod route;

@@ -22,6 +22,7 @@ use crate::failure::Failure;
 use crate::guard::Guard;
 use crate::ledger::{Ledger, Tab, fingerprint};
 use crate::metrics::Metrics;
+use crate::observe::{Observed, Observer};
 use crate::route::Purpose;
 use crate::session::{Pool, Records};
 use crate::telemetry::Visit;
@@ -41,6 +42,8 @@ pub(crate) struct Shared {
     pub(crate) pool: Pool,
     pub(crate) records: Arc<Records>,
     pub(crate) bodies: Bodies,
+    /// If the proxy only observes.
+    pub(crate) observer: Option<Arc<Observer>>,
     pub(crate) tally: Arc<Tally>,
     pub(crate) ledger: Arc<Ledger>,
 }
@@ -77,6 +80,9 @@ impl Proxy {
     ///
     /// If the store fails. The entries then go on waiting.
     pub async fn flush(&self) -> Result<(), StoreError> {
+        if let Some(observer) = &self.0.observer {
+            observer.catch_up().await;
+        }
         self.0.ledger.flush().await
     }
 }
@@ -121,10 +127,17 @@ async fn dispatch(
     }
     shared.guard.check(&head)?;
     let target = shared.upstream.target(&head)?;
+    // The size of a request that is not folded is the provider's to give.
+    let route =
+        route.filter(|&(_, purpose)| purpose == Purpose::Reply || shared.observer.is_none());
     let Some((protocol, purpose)) = route else {
         return Ok(upstream::pass_on(shared.upstream.stream(target, body).await?));
     };
     let tab = Tab::new(&shared.ledger, Arc::clone(visit), user, purpose);
+    if let Some(observer) = shared.observer.clone() {
+        let observed = Observed { shared, user, protocol, tab };
+        return observer.forward(observed, target, &head.headers, body).await;
+    }
     let received = shared.bodies.read(&head.headers, body).await?;
     let exchange = move |outlet| Exchange {
         tab,

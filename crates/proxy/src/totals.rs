@@ -76,6 +76,18 @@ impl Tally {
         }
     }
 
+    /// Notes what would have been sent in place of an observed request.
+    pub(crate) fn forecast(&self, request: &Folded<'_>) {
+        if let Some(report) = request.report() {
+            self.metrics.forecast_folds.inc();
+            tracing::info!(
+                "would have folded {} records, leaving {} tokens",
+                report.folded,
+                report.tokens
+            );
+        }
+    }
+
     pub(crate) fn answered(&self, call: &ToolCall) {
         match call.name() {
             ToolSpec::KEEP_NOTES => self.metrics.notes.inc(),
@@ -94,6 +106,10 @@ impl Tally {
 
     pub(crate) fn not_folded(&self, reason: impl Display) {
         self.report(Problem::NotFolded, format!("a request was not folded: {reason}"));
+    }
+
+    pub(crate) fn no_forecast(&self, reason: impl Display) {
+        self.report(Problem::NotFolded, format!("no saving is forecast for a request: {reason}"));
     }
 
     pub(crate) fn failed(&self, failure: &Failure) {

@@ -7,8 +7,9 @@ mod recording;
 mod replay;
 
 pub use cost::{
-    Advice, Bill, Calibration, Charges, Comparison, CostModel, Estimate, Forecast, Group, Grouping,
-    Multiples, PriceBook, PricedCall, Pricing, Row, Spending, Strategy, Sums,
+    Advice, Bill, Calibration, Charges, Comparison, CostModel, Estimate, FoldedCall, Forecast,
+    Group, Grouping, LiveCosts, LiveModel, Multiples, PriceBook, PricedCall, Pricing, Row,
+    Spending, Strategy, Sums,
 };
 pub use error::{PriceListError, ReadError, ReplayError};
 pub use foldback_chain::{PriceList, Prices};

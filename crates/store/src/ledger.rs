@@ -34,6 +34,22 @@ pub struct LedgerEntry {
     pub is_follow_up: bool,
     /// Whether the proxy answered the reply itself, and asked again.
     pub is_hidden: bool,
+    /// If the proxy only observed the request, what folding would have done with it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed: Option<Observation>,
+}
+
+/// What folding would have done with a request that was sent as it came.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Observation {
+    /// The size that it would have had by the proxy's own count, or 0 if it could not have been folded.
+    pub folded_tokens: u64,
+    /// Whether it would have been folded anew.
+    pub is_fold: bool,
+    /// Whether it would have ended on a reminder to keep notes.
+    pub is_reminded: bool,
 }
 
 #[cfg(any(feature = "sqlite", feature = "postgres"))]

@@ -11,12 +11,15 @@ class Options(TypedDict, total=False):
     """Each is the flag of the same name in `foldback serve --help`. `None` leaves it out."""
 
     port: int | None
+    listen: str | None
+    allow_host: str | list[str] | None
     base_url: str | None
     openai_base_url: str | None
     anthropic_base_url: str | None
     history_budget: int | None
     budget: int | None
     no_notes: bool
+    observe: bool
     store: str | os.PathLike[str] | None
     idle_timeout: float | None
     max_request_bytes: int | None

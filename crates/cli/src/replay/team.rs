@@ -76,7 +76,7 @@ pub(super) fn run(args: &Args, choice: Choice, screen: &Screen) -> Result<()> {
     count_each_call_once(&mut logs, earlier.unwrap_or_default(), args.scope.since);
     let totals = Totals::new(source, logs, failed, args);
     if let Some(out) = &args.html {
-        totals.statement().write_page(out)?;
+        crate::spending::write_page(&[&totals.statement()], out)?;
     }
     let text = match args.json {
         true => terminal::json(&totals.json()?)? + "\n",

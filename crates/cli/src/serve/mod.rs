@@ -45,6 +45,9 @@ pub(crate) struct Args {
     /// Do not ask the model to keep notes before each fold
     #[arg(long = "no-notes", action = clap::ArgAction::SetFalse)]
     notes: bool,
+    /// Change nothing, and put what folding would have saved in the ledger
+    #[arg(long)]
+    observe: bool,
     /// An SQLite file, or a postgres:// address [default: a file in your data folder]
     #[arg(long, value_name = "PATH|URL")]
     store: Option<PathBuf>,
@@ -103,7 +106,7 @@ pub(crate) async fn execute(args: &Args, screen: &Screen) -> Result<()> {
     // A reply that is cut off here still enters the ledger, with the usage that it has reported.
     open.tasks.shutdown().await;
     let flushed = flush(&proxy, &mut signals, screen).await;
-    summary::print(&proxy.totals(), entries.try_iter(), &upstreams, screen);
+    summary::print(&proxy.totals(), args.observe, entries.try_iter(), &upstreams, screen);
     match flushed {
         Some(Ok(())) => {}
         Some(Err(error)) => screen.warning(&format!("the ledger lacks the last requests: {error}")),
@@ -116,11 +119,14 @@ pub(crate) async fn execute(args: &Args, screen: &Screen) -> Result<()> {
 fn announce(args: &Args, address: &Address, upstreams: &Upstreams, screen: &Screen) -> Result<()> {
     let exports =
         address.variables().map(|(name, url)| format!("  export {name}={url}\n")).concat();
-    let text = format!(
+    let mut text = format!(
         "Listening on http://{}. Point an agent at it with:\n{exports}Requests go to:\n{}\n",
         address.socket,
         upstreams.describe()
     );
+    if args.observe {
+        text += "It only observes, and changes nothing. `foldback usage` shows what folding would save.\n";
+    }
     match args.log_format {
         LogFormat::Text => terminal::print(&text)?,
         // A collector reads both streams, and takes each line for JSON.
@@ -156,6 +162,7 @@ async fn configure(args: &Args, upstreams: &Upstreams) -> Result<ProxyBuilder> {
     };
     let proxy =
         upstreams.on_proxy(Proxy::builder(policy.with_notes(args.notes).with_counter(O200k)));
+    let proxy = proxy.observe(args.observe);
     let proxy = set(proxy, args.idle_timeout, ProxyBuilder::idle_timeout);
     let proxy = set(proxy, args.max_request_bytes, ProxyBuilder::max_request_bytes);
     let location = match args.store.clone() {

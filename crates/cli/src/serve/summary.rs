@@ -1,36 +1,44 @@
 //! What the proxy says as it ends.
 
 use foldback::proxy::{LedgerEntry, Totals};
-use foldback::replay::{PriceBook, Spending};
+use foldback::replay::PriceBook;
 
 use super::upstreams::Upstreams;
 use crate::screen::Screen;
 use crate::spending::dollars;
 use crate::terminal::{counted, grouped, one_line};
-use crate::usage::{Pricer, verdict};
+use crate::usage::{Accounts, forecast, verdict};
 
 /// `entries` are those to price, which may be none.
 pub(super) fn print(
     totals: &Totals,
+    observes: bool,
     entries: impl Iterator<Item = LedgerEntry>,
     upstreams: &Upstreams,
     screen: &Screen,
 ) {
     let count = |number: u64, noun| counted(number as usize, noun);
-    screen.notice(&format!(
-        "foldback: {}, {}, {}, notes kept {}",
-        count(totals.requests, "request"),
-        count(totals.folds, "fold"),
-        count(totals.recalls, "recall"),
-        count(totals.notes, "time"),
-    ));
+    let requests = count(totals.requests, "request");
+    screen.notice(&if observes {
+        let folds = count(totals.forecast_folds, "fold");
+        format!(
+            "foldback: {requests} observed, and sent unchanged; folding would have made {folds}"
+        )
+    } else {
+        format!(
+            "foldback: {requests}, {}, {}, notes kept {}",
+            count(totals.folds, "fold"),
+            count(totals.recalls, "recall"),
+            count(totals.notes, "time"),
+        )
+    });
     screen.notice(&upstreams.describe());
     if totals.requests > 0 {
         let [input, cached, output] =
             [totals.input_tokens, totals.cached_tokens, totals.output_tokens].map(grouped);
         screen
             .notice(&format!("  the provider's usage: {input} in ({cached} cached), {output} out"));
-        print_cost(entries, screen);
+        print_cost(observes, entries, screen);
     }
     if totals.replies_without_usage > 0 {
         screen.notice(&format!(
@@ -38,7 +46,7 @@ pub(super) fn print(
             count(totals.replies_without_usage, "response")
         ));
     }
-    if totals.folds == 0 && totals.problems.is_empty() {
+    if totals.folds + totals.forecast_folds == 0 && totals.problems.is_empty() {
         screen.notice(match totals.requests {
             0 => "  no request came for a reply; check that the agent's base URL is this proxy",
             _ => "  no history outgrew the budget; a lower --history-budget folds sooner",
@@ -49,21 +57,29 @@ pub(super) fn print(
     }
 }
 
-fn print_cost(entries: impl Iterator<Item = LedgerEntry>, screen: &Screen) {
-    let (mut pricer, mut spending) = (Pricer::new(PriceBook::default()), Spending::default());
-    for entry in entries {
-        spending.add(&pricer.price(&entry));
-    }
+fn print_cost(observes: bool, entries: impl Iterator<Item = LedgerEntry>, screen: &Screen) {
+    let mut accounts = Accounts::new(PriceBook::default());
+    entries.for_each(|entry| accounts.add(&entry));
+    let spending = if observes { &accounts.observed } else { &accounts.folded };
     let total = spending.total();
-    if let (Some(spent), Some(unfolded), Some(verdict)) =
-        (total.cost_usd, total.otherwise_usd, verdict(total))
-    {
-        let [spent, unfolded] = [spent, unfolded.likely].map(dollars);
-        screen.notice(&format!(
-            "  spent:                {spent} at list prices, hidden rounds included"
-        ));
-        screen.notice(&format!("  sending everything:   {unfolded}, computed, and an upper bound"));
-        screen.notice(&format!("  {verdict}"));
+    if let Some((spent, otherwise)) = total.cost_usd.zip(total.otherwise_usd) {
+        let [spent, otherwise] = [spent, otherwise.likely].map(dollars);
+        let lines = if observes {
+            [
+                format!("spent:                {spent} at list prices"),
+                format!("with folding:         {otherwise}, a forecast: computed, not billed"),
+                forecast(total).unwrap_or_default(),
+            ]
+        } else {
+            [
+                format!("spent:                {spent} at list prices, hidden rounds included"),
+                format!("sending everything:   {otherwise}, computed, and an upper bound"),
+                verdict(total).unwrap_or_default(),
+            ]
+        };
+        for line in lines {
+            screen.notice(&format!("  {line}"));
+        }
     }
     for model in spending.unpriced() {
         let (name, calls) = (one_line(model.name, 60), counted(model.sums.calls(), "call"));

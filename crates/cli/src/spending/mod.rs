@@ -10,6 +10,7 @@ use serde::{Serialize, Serializer};
 
 use crate::terminal::{counted, grouped, one_line};
 pub(crate) use flags::{PriceFlags, Scope};
+pub(crate) use page::write_page;
 pub(crate) use table::{aligned, wrapped};
 
 /// Some calls' spending, with the words that go around it.

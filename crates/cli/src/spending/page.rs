@@ -1,4 +1,4 @@
-//! A statement as one HTML file. It has no script, so it reads the same in a preview or on paper.
+//! Statements as one HTML file. It has no script, so it reads the same in a preview or on paper.
 
 use std::path::Path;
 
@@ -12,13 +12,18 @@ use super::{Otherwise, Part, Statement, dollars, name_of, parts_of, unpriced};
 use crate::out_file::OutFile;
 use crate::terminal::{grouped, one_line};
 
-/// Its ending has the template escape every value as HTML.
-const NAME: &str = "page.html";
+const STYLE: &str = concat!(include_str!("../page/assets/colours.css"), include_str!("page.css"));
 const MOST_ROWS: usize = 10;
 
 #[derive(Serialize)]
 struct Page<'a> {
     style: &'a str,
+    sections: Vec<Section<'a>>,
+}
+
+/// One statement.
+#[derive(Serialize)]
+struct Section<'a> {
     source: &'a str,
     method: &'a str,
     closing: Vec<&'a str>,
@@ -50,16 +55,28 @@ struct Row {
     sums: Sums,
 }
 
+pub(crate) fn write_page(statements: &[&Statement<'_>], out: &Path) -> Result<()> {
+    let sections = statements.iter().map(|statement| statement.section()).collect();
+    let mut templates = Environment::new();
+    templates.set_undefined_behavior(UndefinedBehavior::SemiStrict);
+    templates.add_filter("dollars", dollars);
+    templates.add_filter("grouped", grouped_count);
+    // The ending of its name has the template escape every value as HTML.
+    templates.add_template("page.html", include_str!("page.html"))?;
+    let html =
+        templates.get_template("page.html")?.render(Serde(&Page { style: STYLE, sections }))?;
+    OutFile::create(out)?.write(html.as_bytes())
+}
+
 impl Statement<'_> {
-    pub(crate) fn write_page(&self, out: &Path) -> Result<()> {
+    fn section(&self) -> Section<'_> {
         let mut days = self.spending.by(Grouping::Day);
         days.retain(|day| !day.name.is_empty() && day.sums.cost_usd.is_some());
         let amounts = days.iter().flat_map(|Group { sums, .. }| {
             sums.cost_usd.into_iter().chain(sums.otherwise_usd.map(|otherwise| otherwise.high))
         });
         let rankings = [Grouping::Conversation, Grouping::Model, Grouping::Project, Grouping::Key];
-        let page = Page {
-            style: include_str!("page.css"),
+        Section {
             source: self.source,
             method: self.method,
             closing: self.closing.lines().collect(),
@@ -70,15 +87,7 @@ impl Statement<'_> {
             days,
             rankings: rankings.into_iter().filter_map(|by| self.ranking(by)).collect(),
             unpriced: unpriced(self.spending),
-        };
-
-        let mut templates = Environment::new();
-        templates.set_undefined_behavior(UndefinedBehavior::SemiStrict);
-        templates.add_filter("dollars", dollars);
-        templates.add_filter("grouped", grouped_count);
-        templates.add_template(NAME, include_str!("page.html"))?;
-        let html = templates.get_template(NAME)?.render(Serde(&page))?;
-        OutFile::create(out)?.write(html.as_bytes())
+        }
     }
 
     /// `None` if no call says which group it is in, as a log's calls do not of their key.

@@ -163,9 +163,9 @@ fn the_page_shows_the_days_where_the_money_goes_and_the_dearest_conversations() 
     let mut browser = open(&recording, &["ann", "bob"]);
     let folded = report(&recording, &[])["total"]["otherwise_usd"]["likely"].as_f64().unwrap();
     assert_eq!(browser.texts(".figure")[..2], ["$3.30".to_owned(), format!("${folded:.2}")]);
-    assert_eq!(browser.texts("#scope"), ["ann, bob · 7 calls · 2026-03-01 to 2026-03-03"]);
+    assert_eq!(browser.texts(".scope"), ["ann, bob · 7 calls · 2026-03-01 to 2026-03-03"]);
 
-    assert_eq!(browser.texts("#days td:nth-child(3)"), ["$1.50", "$1.05", "$0.75"]);
+    assert_eq!(browser.texts(".days td:nth-child(3)"), ["$1.50", "$1.05", "$0.75"]);
     let heights = "[...document.querySelectorAll('.plot .spent')].map(bar => \
         Math.round(100 * bar.offsetHeight / bar.parentNode.offsetHeight))";
     let top: f64 = browser.texts(".axis li")[0][1..].parse().unwrap();
@@ -174,13 +174,13 @@ fn the_page_shows_the_days_where_the_money_goes_and_the_dearest_conversations() 
         assert!((height - 100.0 * spent / top).abs() <= 1.0, "{height}% for {spent} of {top}");
     }
 
-    assert_eq!(browser.texts("#parts dt"), ["Prefix", "History", "Expired caches", "Output"]);
-    assert_eq!(browser.texts("#parts b")[2..], ["$0.00", "$1.10"]);
+    assert_eq!(browser.texts(".parts dt"), ["Prefix", "History", "Expired caches", "Output"]);
+    assert_eq!(browser.texts(".parts b")[2..], ["$0.00", "$1.10"]);
     let dearest = ["ann/parent.jsonl", "ann/fork.jsonl", "bob/haiku.jsonl", "bob/local.jsonl"];
-    assert_eq!(browser.texts("#by-conversation th span"), dearest);
-    assert_eq!(browser.texts("#by-conversation small")[1], "2026-03-03 · claude-opus-5 · /shop");
+    assert_eq!(browser.texts(".by-conversation th span"), dearest);
+    assert_eq!(browser.texts(".by-conversation small")[1], "2026-03-03 · claude-opus-5 · /shop");
     assert_eq!(
-        browser.texts("#by-conversation td:nth-child(3)"),
+        browser.texts(".by-conversation td:nth-child(3)"),
         ["$2.25", "$0.75", "$0.30", "no price"]
     );
     browser.assert_quiet();
@@ -193,9 +193,9 @@ fn names_on_the_page_stay_text_and_it_fits_a_phone_in_both_schemes() {
     let long = format!("/{}", "deep".repeat(60));
     write(&recording, "bob/long.jsonl", &session("d", "claude-opus-5", &long, &["03-04T08:00"]));
     let mut browser = open(&recording, &["ann", "bob"]);
-    assert!(browser.texts("#unpriced")[0].contains("<b>local</b> (1 call)"));
-    assert_eq!(browser.texts("#by-project tbody th"), ["/shop", &long, "/site", "/<i>lab"]);
-    assert!(browser.texts("#by-conversation small").concat().contains("<b>local</b> · /<i>lab"));
+    assert!(browser.texts(".unpriced")[0].contains("<b>local</b> (1 call)"));
+    assert_eq!(browser.texts(".by-project tbody th"), ["/shop", &long, "/site", "/<i>lab"]);
+    assert!(browser.texts(".by-conversation small").concat().contains("<b>local</b> · /<i>lab"));
     browser.resize(360);
     assert_eq!(browser.eval("document.documentElement.scrollWidth <= innerWidth"), true);
     assert_ne!(browser.screenshot("light"), browser.screenshot("dark"));
@@ -208,6 +208,6 @@ fn a_page_of_logs_with_no_price_shows_no_money() {
     let recording = team();
     let mut browser = open(&recording, &["bob/local.jsonl", "--by", "day"]);
     assert!(!browser.texts("body")[0].contains('$'));
-    assert_eq!(browser.texts("#by-model tbody td"), ["1", "no price", ""]);
+    assert_eq!(browser.texts(".by-model tbody td"), ["1", "no price", ""]);
     browser.assert_quiet();
 }

@@ -93,6 +93,7 @@ pub struct Folded<'a> {
     body: Cow<'a, str>,
     tokens: Option<usize>,
     report: Option<FoldReport>,
+    is_reminded: bool,
     tools: Arc<Offered>,
 }
 
@@ -187,7 +188,10 @@ impl RequestFolder {
             self.leave_thinking_behind(request);
         }
         let folded = self.write(request, plan.pieces(), plan.last_marker(), plan.tokens());
-        Ok(Folded { report: plan.report().cloned(), ..folded })
+        let ends_on_marker = plan.last_marker().is_some_and(|at| at + 1 == plan.pieces().len());
+        let is_reminded =
+            may_remind && !ends_on_marker && matches!(plan.pieces().last(), Some(Piece::Text(_)));
+        Ok(Folded { report: plan.report().cloned(), is_reminded, ..folded })
     }
 
     /// The last good fold and then the rest as it came, for a request that has just been found
@@ -272,7 +276,7 @@ impl RequestFolder {
         };
         let tokens = changed.as_ref().map(|_| tokens);
         let body = changed.map_or(request.body.into(), Cow::Owned);
-        Folded { body, tokens, report: None, tools: Arc::default() }
+        Folded { body, tokens, report: None, is_reminded: false, tools: Arc::default() }
     }
 
     fn write(
@@ -316,7 +320,7 @@ impl RequestFolder {
             ..self.preamble.tools.clone()
         };
         let body = request.write(&items, splice).into();
-        Folded { body, tokens: Some(tokens), report: None, tools: tools.into() }
+        Folded { body, tokens: Some(tokens), report: None, is_reminded: false, tools: tools.into() }
     }
 }
 
@@ -339,6 +343,11 @@ impl Folded<'_> {
     /// What it offers the model, for a [`Relay`](crate::wire::Relay).
     pub fn tools(&self) -> &Arc<Offered> {
         &self.tools
+    }
+
+    /// Whether it ends on a reminder to keep notes.
+    pub fn is_reminded(&self) -> bool {
+        self.is_reminded
     }
 
     /// Why it does not extend the request before, if it does not.

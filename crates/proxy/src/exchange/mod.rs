@@ -80,7 +80,7 @@ impl Exchange {
                 ending
             }
             Some(Err(reason)) => self.pass_through(reason).await,
-            None => self.pass_through("its body is not plain JSON, gzip or zstd").await,
+            None => self.pass_through("its body has a compression that cannot be read").await,
         };
         let Self { outlet, relay, head, .. } = self;
         match (ending.inspect_err(|failure| shared.tally.failed(failure)), outlet.is_streaming()) {
@@ -255,7 +255,7 @@ impl Exchange {
     /// A failing store does not stop a request, which can be folded from its own history.
     fn report_store(&self, outcome: Result<(), StoreError>) {
         if let Err(error) = outcome {
-            self.shared.tally.problem(format!("the store failed: {error}"));
+            self.shared.tally.store_failed(error);
         }
     }
 }

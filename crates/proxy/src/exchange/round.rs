@@ -41,10 +41,16 @@ impl Exchange {
             target = target.follow_up();
         }
         self.tab.sending();
-        match body {
+        let outcome = match body {
             Some(body) => self.shared.upstream.send(target.new_body(), body).await,
             None => self.shared.upstream.send(target, self.as_sent.clone()).await,
+        };
+        match &outcome {
+            Ok(response) if response.status().is_success() => {}
+            Ok(response) => self.tab.failed(response.status()),
+            Err(failure) => self.tab.failed(failure.status),
         }
+        outcome
     }
 
     /// Sends a request that was not folded, whose response the client gets as it comes.

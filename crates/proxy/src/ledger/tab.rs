@@ -10,6 +10,7 @@ use foldback_provider::schema::Timestamp;
 use foldback_provider::wire::{Object, RawRequest};
 use foldback_store::LedgerEntry;
 use futures_util::TryStreamExt;
+use tracing::Span;
 
 use super::Ledger;
 use super::meter::Meter;
@@ -91,6 +92,31 @@ impl Tab {
         self.call = (self.purpose == Purpose::Reply).then(|| self.visit.call());
     }
 
+    /// As [`sending`](Self::sending), for a request that is only observed.
+    pub(crate) fn observing(&mut self) {
+        self.next.observed = Some(Default::default());
+        self.sending();
+    }
+
+    /// Notes what would have gone in place of the observed request, which had `unfolded_tokens`.
+    pub(crate) fn forecast(&mut self, folded: &Folded<'_>, unfolded_tokens: usize) {
+        let forecast = self.next.observed.get_or_insert_default();
+        forecast.folded_tokens = folded.tokens().unwrap_or(unfolded_tokens) as u64;
+        forecast.is_fold = folded.report().is_some();
+        forecast.is_reminded = folded.is_reminded();
+        self.next.sent_tokens = unfolded_tokens as u64;
+        self.next.unfolded_tokens = unfolded_tokens as u64;
+    }
+
+    pub(crate) fn sent_at(&self) -> Timestamp {
+        self.next.time
+    }
+
+    /// The span of the client's request.
+    pub(crate) fn span(&self) -> &Span {
+        &self.visit.span
+    }
+
     /// Notes that the provider refused the request, or could not be reached.
     pub(crate) fn failed(&mut self, status: StatusCode) {
         if let Some(call) = self.call.take() {
@@ -113,11 +139,7 @@ impl Tab {
     /// The response to a request that was not folded, to go to the client as it arrives.
     pub(crate) fn pass_on(&mut self, response: reqwest::Response) -> Response {
         let response = upstream::pass_on(response);
-        if !response.status().is_success() {
-            self.failed(response.status());
-            return response;
-        }
-        if self.purpose != Purpose::Reply {
+        if self.purpose != Purpose::Reply || !response.status().is_success() {
             return response;
         }
         self.next.sent_tokens = 0;

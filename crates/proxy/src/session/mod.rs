@@ -5,6 +5,7 @@
 //! and from the store, so any process can serve any request.
 
 mod continuation;
+mod forecast;
 mod identity;
 mod opening;
 mod pool;

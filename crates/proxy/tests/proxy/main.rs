@@ -8,6 +8,7 @@ mod failures;
 mod forwarding;
 mod ledger;
 mod limits;
+mod observing;
 mod pauses;
 mod provider;
 mod recordings;

@@ -30,7 +30,7 @@ pub struct PricedCall {
     pub usage: Usage,
     /// What it cost in US dollars, if its model has a price.
     pub cost: Option<Charges>,
-    /// What it would have cost the other way: with folding for a log's call, and without for the proxy's.
+    /// What it would have cost the other way: with folding if it was not folded, and without if it was.
     pub otherwise: Option<Estimate>,
 }
 

@@ -8,6 +8,7 @@
 //! 32,000. To check them, run the trial in `benches/trial`, replay the transcript of a run that sent
 //! everything at the same budget, and see that the range holds the cost of the run that folded.
 
+use foldback_chain::Prices;
 use foldback_llm::PromptItem;
 
 use super::bill::{Line, prompt_usage};
@@ -26,40 +27,81 @@ const DONE_AGAIN: Estimate = Estimate { low: 0.0, likely: 0.3, high: 0.67 };
 /// A call that reads something again has little to think about, whatever the first one wrote.
 const REREADING_OUTPUT_TOKENS: u64 = 150;
 
-/// Adds notes of `notes` tokens, and reading again, to the line of each call. `warm` is the usage of
-/// each prompt if the cache never expires, since reading again follows no pause.
+/// Follows one folded conversation call by call, and says what a live model would add to the cost of each.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct LiveModel {
+    has_notes: bool,
+    /// The cost of the calls since the last fold, had the cache never expired.
+    work_since_fold: f64,
+}
+
+/// A call as it would be made with folding.
+#[derive(Clone, Copy, Debug)]
+pub struct FoldedCall {
+    /// What it would be billed for.
+    pub usage: Usage,
+    /// The usage of its prompt if the cache never expired, since reading again follows no pause.
+    pub warm: Usage,
+    /// Whether it is folded anew.
+    pub is_fold: bool,
+    /// Whether it ends on a reminder to keep notes.
+    pub is_reminded: bool,
+}
+
+/// What a live model adds to one call, in the currency of its prices.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct LiveCosts {
+    /// Writing notes, and being shown them.
+    pub notes: f64,
+    /// Reading again what a fold took.
+    pub rereading: Estimate,
+}
+
+impl LiveModel {
+    /// Takes the conversation's next call. `pricing` gives the size of the notes and the cache's rules.
+    pub fn add(&mut self, call: FoldedCall, prices: &Prices, pricing: &Pricing) -> LiveCosts {
+        let cost_of = |usage: Usage| prices.cost_of(&usage).amount();
+        let (mut costs, notes) = (LiveCosts::default(), pricing.notes_tokens as u64);
+        let reminds = notes > 0 && call.is_reminded;
+        if reminds {
+            let tokens = call.usage.input_tokens as usize;
+            costs.notes += cost_of(prompt_usage(tokens, tokens, pricing) + Usage::new(0, notes));
+            self.has_notes = true;
+        }
+        if self.has_notes {
+            let mut shown = Usage::new(notes, 0);
+            if reminds || call.is_fold || call.usage.cache_read_tokens == 0 {
+                shown.cache_write_tokens = notes;
+            } else {
+                shown.cache_read_tokens = notes;
+            }
+            costs.notes += cost_of(shown);
+        }
+
+        if call.is_fold {
+            costs.rereading = DONE_AGAIN * std::mem::take(&mut self.work_since_fold);
+        }
+        let mut warm = call.warm;
+        warm.output_tokens = call.usage.output_tokens.min(REREADING_OUTPUT_TOKENS);
+        self.work_since_fold += cost_of(warm) + costs.notes;
+        costs
+    }
+}
+
+/// Adds notes and reading again to the line of each call. `warm` is each one's [`FoldedCall::warm`].
 pub(super) fn allow_for(
     lines: &mut [Line],
     calls: &[Call],
     warm: impl Iterator<Item = Usage>,
-    notes: usize,
     pricing: &Pricing,
 ) {
-    let (mut has_notes, mut work_since_fold) = (false, 0.0);
-    for ((line, call), mut warm) in lines.iter_mut().zip(calls).zip(warm) {
-        let cost_of = |usage: Usage| line.prices.cost_of(&usage).amount();
+    let mut model = LiveModel::default();
+    for ((line, call), warm) in lines.iter_mut().zip(calls).zip(warm) {
         // A recording has no notes from a run, so any note in its prompts is a reminder.
-        let reminds =
-            notes > 0 && call.added.iter().any(|item| matches!(item, PromptItem::Note(_)));
-        if reminds {
-            let prompt = prompt_usage(line.size.tokens, line.size.tokens, pricing);
-            line.notes += cost_of(prompt + Usage::new(0, notes as u64));
-            has_notes = true;
-        }
-        if has_notes {
-            let mut shown = Usage::new(notes as u64, 0);
-            if reminds || call.folded || line.size.cached == 0 {
-                shown.cache_write_tokens = shown.input_tokens;
-            } else {
-                shown.cache_read_tokens = shown.input_tokens;
-            }
-            line.notes += cost_of(shown);
-        }
-
-        if call.folded {
-            line.rereading = DONE_AGAIN * std::mem::take(&mut work_since_fold);
-        }
-        warm.output_tokens = line.usage.output_tokens.min(REREADING_OUTPUT_TOKENS);
-        work_since_fold += cost_of(warm) + line.notes;
+        let is_reminded = call.added.iter().any(|item| matches!(item, PromptItem::Note(_)));
+        let call = FoldedCall { usage: line.usage, warm, is_fold: call.folded, is_reminded };
+        let costs = model.add(call, &line.prices, pricing);
+        (line.notes, line.rereading) = (costs.notes, costs.rereading);
     }
 }

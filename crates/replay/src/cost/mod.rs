@@ -26,6 +26,7 @@ pub use calibration::Calibration;
 pub use call::{Charges, Estimate, PricedCall};
 pub use comparison::{Comparison, Row, Strategy};
 pub use forecast::{Advice, Forecast};
+pub use live::{FoldedCall, LiveCosts, LiveModel};
 pub use pricing::Pricing;
 use simple::History;
 pub use spending::{Group, Grouping, Spending, Sums};
@@ -151,11 +152,13 @@ impl<'a> CostModel<'a> {
         let sizes = || replay.calls().iter().map(|call| self.calibrated(call.size));
         let mut lines = self.lines(sizes());
         if self.is_forecast() {
-            let notes = self.calibration.unwrap_or_default().scaled(self.pricing.notes_tokens);
+            let mut pricing = self.pricing.clone();
+            pricing.notes_tokens =
+                self.calibration.unwrap_or_default().scaled(pricing.notes_tokens);
             let warm = sizes().map(|Size { tokens, cached }| {
                 prompt_usage(tokens, cached.max(self.prefix_tokens()).min(tokens), &self.pricing)
             });
-            live::allow_for(&mut lines, replay.calls(), warm, notes, &self.pricing);
+            live::allow_for(&mut lines, replay.calls(), warm, &pricing);
         }
         let mut bill = Bill::new(&lines, &self.pricing);
         bill.folds = replay.calls().iter().filter(|call| call.folded).count();

@@ -116,27 +116,29 @@ impl<'a> Step<'a> {
             }
         }
 
-        let mut unanswered: HashMap<String, Vec<ToolCall>> = HashMap::new();
-        for part in parts.iter().rev() {
+        let mut unanswered: HashMap<String, Vec<(usize, ToolCall)>> = HashMap::new();
+        for (place, part) in parts.iter().enumerate().rev() {
             if let AssistantPart::Call(call) = part {
-                unanswered.entry(call.id().to_string()).or_default().push(call.clone());
+                unanswered.entry(call.id().to_string()).or_default().push((place, call.clone()));
             }
         }
-        let mut results: Vec<(PromptItem, Entry)> = Vec::new();
+        // Each has the place of its call in the reply.
+        let mut results: Vec<(usize, PromptItem, Entry)> = Vec::new();
         for read in self.items.iter().filter(|read| !read.is_of_reply()) {
             for (block, ties) in read.blocks() {
                 let Kind::Result(result) = &block.kind else { continue };
                 let id = result.call_id.as_deref().unwrap_or_default();
-                let call = unanswered.get_mut(id).and_then(Vec::pop).unwrap_or_else(|| {
-                    let call = ToolCall::new(id, "tool", "{}");
-                    parts.push(AssistantPart::Call(call.clone()));
-                    call
-                });
+                let (place, call) =
+                    unanswered.get_mut(id).and_then(Vec::pop).unwrap_or_else(|| {
+                        let call = ToolCall::new(id, "tool", "{}");
+                        parts.push(AssistantPart::Call(call.clone()));
+                        (parts.len() - 1, call)
+                    });
                 let content = Block::plain(result.content);
                 let (content, mut entry) = input(read.source, [block], &content);
                 entry.is_whole = ties.lasts || for_programs.contains(id);
                 let make = if result.is_error { ToolResult::error } else { ToolResult::new };
-                results.push((make(&call, content).into(), entry));
+                results.push((place, make(&call, content).into(), entry));
             }
             // A block of an unknown kind goes or stays with the results beside it.
             let others = read
@@ -144,17 +146,18 @@ impl<'a> Step<'a> {
                 .blocks
                 .iter()
                 .filter(|block| !is_said(block) && !matches!(block.kind, Kind::Result(_)));
-            if let Some((_, last)) = results.last_mut() {
+            if let Some((.., last)) = results.last_mut() {
                 last.blocks.extend(others.map(|block| read.source.range(block.json)));
             }
         }
         if self.ends_on_results || !results.is_empty() {
-            let mut open: Vec<_> = unanswered.into_values().flatten().collect();
-            open.sort_by(|one, other| one.id().as_str().cmp(other.id().as_str()));
-            results.extend(
-                open.iter().map(|call| (ToolResult::new(call, "").into(), Entry::default())),
-            );
+            for (place, call) in unanswered.into_values().flatten() {
+                results.push((place, ToolResult::new(&call, "").into(), Entry::default()));
+            }
         }
+        // A folder files results in linear time only in call order. They are still sent as they came.
+        results.sort_by_key(|(place, ..)| *place);
+        let results = results.into_iter().map(|(_, said, entry)| (said, entry));
         [(AssistantMessage::from_iter(parts).into(), reply)].into_iter().chain(results).collect()
     }
 

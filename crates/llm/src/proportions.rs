@@ -45,9 +45,11 @@ const WORKING_SET: Percent = Percent(15);
 /// The same, in a fold of finished turns. The next task may need other files.
 const WORKING_SET_BETWEEN_TASKS: Percent = Percent(10);
 /// The most that the answers of finished turns take, apart from the latest.
-const ACCOUNTS: Percent = Percent(15);
-/// Older answers matter less and less, so under a large budget they take no more tokens than this.
-const MOST_FOR_ACCOUNTS: usize = 1_500;
+const ACCOUNTS: Percent = Percent(22);
+/// The digest would quote about this many tokens of a folded answer, so folding saves only the rest.
+pub(crate) const QUOTED_OF_ACCOUNT: usize = 100;
+/// Older answers are folded once that would save this many tokens.
+pub(crate) const SAVING_ON_ACCOUNTS: usize = 1_200;
 /// The bounds of the reminder's margin.
 pub(crate) const LEAST_MARGIN: Percent = Percent(20);
 pub(crate) const MOST_MARGIN: Percent = Percent(40);
@@ -77,7 +79,7 @@ pub(crate) const FIRST_MARGIN: Percent = Percent(25);
 /// the settings, which an error reports.
 pub(crate) const LEAST_FOR_CLIPPING: usize = 512;
 /// A fold of fewer tokens of steps than this saves too little to be made early.
-pub(crate) const LEAST_FOR_EARLY_FOLD: usize = 3_500;
+pub(crate) const LEAST_FOR_EARLY_FOLD: usize = 4_000;
 /// The size of a page when there is no budget, and the most that it is under a large one.
 pub(crate) const LARGEST_PAGE: usize = 4_000;
 /// A smaller page would be all heading.
@@ -138,7 +140,7 @@ impl Allowance {
             summary: digest,
             settled: digest / 2,
             recent: RECENT.of(room).saturating_sub(newest).min(refill - instructions - digest),
-            accounts: ACCOUNTS.of(room).min(MOST_FOR_ACCOUNTS),
+            accounts: ACCOUNTS.of(room),
             working_set: WORKING_SET.of(room),
             units: refill - digest,
         }

@@ -11,7 +11,7 @@ use super::model_notes::only_keeps_notes;
 use super::moment::Reach;
 use super::state::State;
 use super::working_set::working_set;
-use crate::proportions::Allowance;
+use crate::proportions::{Allowance, QUOTED_OF_ACCOUNT, SAVING_ON_ACCOUNTS};
 use crate::timeline::{Body, Unit};
 
 /// About what one more marker costs.
@@ -176,8 +176,8 @@ impl<'a> Candidates<'a> {
     /// The indices of the finished turns' answers before `end` that are kept, newest first.
     ///
     /// The user may be replying to the latest, so it is kept whatever its size. The others are kept if
-    /// all fit in `tokens`. Otherwise only the newest that fit in half of it are, so that the next few
-    /// folds need not drop any.
+    /// all fit in `tokens`, and folding them would save little. Otherwise only the newest that stay within
+    /// half of both limits are, so that the next few folds need not drop any.
     fn accounts(
         &self,
         fitter: &Fitter<'_, '_>,
@@ -187,17 +187,19 @@ impl<'a> Candidates<'a> {
     ) -> Vec<usize> {
         let all =
             (0..self.units.len()).rev().filter(|&index| fitter.is_account(&self.units[index]));
-        let (mut chosen, mut used, mut within_half) = (Vec::new(), 0, 1);
+        let (mut chosen, mut used, mut saving, mut within_half) = (Vec::new(), 0, 0, 1);
         for index in all {
             if !chosen.is_empty() {
-                used += fitter.weigh(&self.units[index], clips) + MARKER;
+                let size = fitter.weigh(&self.units[index], clips) + MARKER;
+                used += size;
+                saving += size.saturating_sub(QUOTED_OF_ACCOUNT);
             }
-            if used > tokens {
+            if used > tokens || saving > SAVING_ON_ACCOUNTS {
                 chosen.truncate(within_half);
                 break;
             }
             chosen.push(index);
-            if used <= tokens / 2 {
+            if used <= tokens / 2 && saving <= SAVING_ON_ACCOUNTS / 2 {
                 within_half = chosen.len();
             }
         }

@@ -52,11 +52,16 @@ impl Digest {
     }
 
     /// As [`read`](Self::read), for a fold. A finished turn's answer is its account, so such a turn
-    /// keeps only what later ones may build on: causes, changes and what was looked up.
+    /// keeps only causes and what the application's own tools gave. The latest keeps its changes to
+    /// files too, since the next task may build on them.
     pub(crate) fn add(&mut self, folded: &[&Unit<'_>], timeline: &Timeline<'_>) {
         self.read(folded, timeline);
         self.excerpts.retain(|excerpt| {
-            !excerpt.ends_with_turn || !has_account(timeline, excerpt.place.msg_id())
+            let turn = excerpt.place.msg_id();
+            let is_latest = turn.get() + 2 == timeline.input_id.get();
+            !excerpt.ends_with_turn
+                || excerpt.is_change && is_latest
+                || !has_account(timeline, turn)
         });
     }
 

@@ -148,7 +148,7 @@ impl List {
         // What an application's own tool gave may be asked about later, and cannot always be had again.
         let is_routine =
             action.call.starts_with('$') || matches!(action.effect, Effect::Read | Effect::Scratch);
-        excerpt.ends_with_turn = is_routine && !action.changes() && !is_data;
+        excerpt.ends_with_turn = (is_routine || !start.is_empty()) && !is_data;
         let order = excerpt.order;
 
         let written = written.map(|text| Detail { text, percent: WRITTEN });

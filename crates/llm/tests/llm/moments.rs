@@ -114,7 +114,7 @@ fn a_pause_folds_only_if_it_outlasts_the_cache() {
         (hour, 3_601, Some(FoldCause::Pause)),
     ] {
         let mut conversation = asked("Fix the lexer.");
-        work(&mut conversation, "lexer", 8);
+        work(&mut conversation, "lexer", 9);
         slow_step(&mut conversation, seconds);
         assert_eq!(cause(&next(&mut conversation, &policy)), expected, "{seconds} s");
         assert_eq!(next(&mut conversation, &policy).fold, None);
@@ -156,6 +156,31 @@ fn a_fold_of_a_finished_turn_leaves_the_earlier_ones_as_they_were() {
         assert!(built.prompt.items().starts_with(&settled), "{}", render(&built.prompt));
         settled = built.prompt.items().to_vec();
     }
+}
+
+#[test]
+fn short_answers_all_stay_and_only_the_latest_turn_s_edits_are_quoted() {
+    let (mut conversation, policy) = (asked("Ticket 1."), Policy::history_budget(20_000));
+    let mut folds = 0;
+    for ticket in 1..=24 {
+        let edit = json!({"path": format!("src/t{ticket}.rs"), "old": "a = 1", "new": "a = 2"});
+        act(&mut conversation, "", "edit_file", &edit, "Edited.");
+        step(&mut conversation, &prose(2_500));
+        let answer = format!("Fixed {ticket}. {}", prose(90));
+        answer_and_ask(&mut conversation, &answer, format!("Ticket {}.", ticket + 1).as_str());
+
+        let built = next(&mut conversation, &policy);
+        let is_answer =
+            |item: &&PromptItem| matches!(item, PromptItem::Assistant(reply) if reply.is_answer());
+        assert_eq!(built.prompt.items().iter().filter(is_answer).count(), ticket);
+        if built.report.is_some() {
+            folds += 1;
+            let markers = markers(&built.prompt).join("\n");
+            assert!(!markers.contains(&format!("src/t{}.rs", ticket - 1)), "{markers}");
+            assert!(render(&built.prompt).contains(&format!("src/t{ticket}.rs")));
+        }
+    }
+    assert!(folds >= 6);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use foldback_schema::{FoldState, MsgId, Place, ToolSpec, Visibility};
 
-use crate::budget::{self, Clip, Fitter, FoldReport, Folding, State, Summarizing};
+use crate::budget::{self, Clip, Fitter, FoldReport, Folding, Headroom, State, Summarizing};
 use crate::context::PromptContext;
 use crate::error::PromptError;
 use crate::policy::Policy;
@@ -24,9 +24,8 @@ pub struct Built {
     pub report: Option<FoldReport>,
     /// The user's messages, steering, pins and tools' instructions that this prompt is the first to show clipped.
     pub clipped: Vec<Clip>,
-    /// Under a budget, how many tokens of steps can be added before a reminder, a clip or a fold is due.
-    /// A new turn or a long pause may bring a fold sooner, and text that is nearly all padding a clip.
-    pub headroom: Option<usize>,
+    /// Under a budget, how far it can grow before a reminder, a clip or a fold may be due.
+    pub headroom: Option<Headroom>,
     /// What the prompt shows of the conversation.
     pub visibility: Visibility,
 }
@@ -54,7 +53,7 @@ pub(crate) struct Layout {
     /// Its size and what is left of the budget, if there is one.
     pub(crate) tokens: Option<usize>,
     free: Option<usize>,
-    headroom: Option<usize>,
+    headroom: Option<Headroom>,
     /// The new fold state, if it changed.
     pub(crate) fold: Option<FoldState>,
     pub(crate) report: Option<FoldReport>,

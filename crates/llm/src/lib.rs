@@ -46,7 +46,7 @@ mod history;
 mod recall;
 
 pub use async_trait::async_trait;
-pub use budget::{Clip, FoldCause, FoldReport, Folding, SummaryStatus};
+pub use budget::{Clip, FoldCause, FoldReport, Folding, Headroom, SummaryStatus};
 pub use context::PromptContext;
 #[cfg(feature = "bpe")]
 pub use count::{Cl100k, O200k};

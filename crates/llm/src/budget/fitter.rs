@@ -19,7 +19,7 @@ use crate::timeline::{Body, RepeatedPins, Timeline, Unit};
 
 /// Some servers want roles to alternate, so an encoder puts a few words before a reply that follows
 /// no input. This many tokens are kept free for them.
-const FILLER: usize = 8;
+pub(super) const FILLER: usize = 8;
 
 /// What stays the same through every draft of one prompt.
 pub(crate) struct Fitter<'a, 's> {
@@ -28,7 +28,7 @@ pub(crate) struct Fitter<'a, 's> {
     pub(super) limit: Limit,
     pub(super) preamble: Preamble,
     pub(super) may_remind: bool,
-    cache_lifetime: Duration,
+    pub(super) cache_lifetime: Duration,
     /// The time since the last request, from a caller whose history has no times.
     pause: Duration,
 }
@@ -48,6 +48,8 @@ pub(super) struct Draft<'a> {
     /// Oldest first. A draft that is far over the budget lacks its oldest units.
     pub(super) units: Vec<Unit<'a>>,
     pub(super) tokens: usize,
+    /// The part of those that the steps from the cut on take.
+    pub(super) step_tokens: usize,
     /// A hash that changes when a unit joins or leaves the middle of the prompt without a fold.
     pub(super) shape: u32,
 }
@@ -111,7 +113,7 @@ impl<'a, 's> Fitter<'a, 's> {
         let live = self.timeline.newest_first().take_while(|unit| unit.place >= cut);
         let kept = kept.iter().rev().filter_map(|kept| self.unit_of(kept));
         let (mut units, mut tokens, mut shape) = (Vec::new(), 0, Fingerprint::new());
-        let mut through_newest_step = None;
+        let (mut step_tokens, mut through_newest_step) = (0, None);
         let mut pins = RepeatedPins::new(&self.timeline);
         for unit in live.chain(kept) {
             if pins.is_repeated(&unit) {
@@ -125,7 +127,11 @@ impl<'a, 's> Fitter<'a, 's> {
             if unit.predates_message || unit.nested {
                 shape = shape.place(unit.place);
             }
-            tokens += self.weigh(&unit, clips);
+            let size = self.weigh(&unit, clips);
+            tokens += size;
+            if unit.place >= cut && unit.results().next().is_some() {
+                step_tokens += size;
+            }
             if through_newest_step.is_none() && unit.reply().is_some() {
                 through_newest_step = Some(tokens);
             }
@@ -135,7 +141,7 @@ impl<'a, 's> Fitter<'a, 's> {
             }
         }
         units.reverse();
-        Draft { units, tokens: self.preamble.total() + tokens, shape: shape.finish() }
+        Draft { units, tokens: self.preamble.total() + tokens, step_tokens, shape: shape.finish() }
     }
 
     fn unit_of(&self, kept: &Kept) -> Option<Unit<'a>> {

@@ -68,6 +68,7 @@ mod room;
 mod reminder;
 
 mod fold;
+mod headroom;
 mod requote;
 mod unfold;
 
@@ -76,6 +77,7 @@ use std::borrow::Cow;
 use fitter::Clips;
 pub(crate) use fitter::Fitter;
 use fold::Loss;
+pub use headroom::Headroom;
 pub(crate) use model_notes::notes_text;
 use moment::Turns;
 use reminder::Next;
@@ -96,8 +98,7 @@ pub(crate) struct Fitted<'a> {
     pub(crate) tokens: usize,
     /// What is left of the budget.
     pub(crate) free: usize,
-    /// See [`Built::headroom`](crate::Built::headroom).
-    pub(crate) headroom: usize,
+    pub(crate) headroom: Headroom,
     /// The new state, if it differs from the stored one.
     pub(crate) state: Option<State>,
     pub(crate) report: Option<FoldReport>,
@@ -160,12 +161,7 @@ pub(crate) fn fit<'a>(
         state.to_mut().shape = draft.shape;
         cause.get_or_insert(FoldCause::History);
     }
-    let ceiling = match state.reminder {
-        Some(_) => fitter.limit.tokens,
-        None => reminder::threshold(fitter, &state),
-    };
-    let headroom =
-        ceiling.saturating_sub(draft.tokens).min(Clips::usual_share(fitter, &state).tokens);
+    let headroom = Headroom::of(fitter, &state, &draft);
     let clipped = state.clips.len() + state.message_clips.len();
     let state = match state {
         Cow::Owned(state) => Some(validity::stamp(fitter, state)),

@@ -58,7 +58,7 @@ impl<'d, 'a> Turns<'d, 'a> {
 
     /// The fold that is worth making now, though `free` tokens of the budget are left.
     pub(super) fn early_fold(&self, free: usize, clips: &mut Clips) -> Option<(FoldCause, Reach)> {
-        let least = |part: Percent| part.of(self.fitter.available()).max(LEAST_FOR_EARLY_FOLD);
+        let least = |part| least(self.fitter, part);
         let units = || self.finished.iter().chain(self.task);
         let latest_reply = units().rfind(|unit| unit.reply().is_some())?;
         let is_new_turn = matches!(latest_reply.body, Body::Answer(..));
@@ -96,6 +96,15 @@ impl<'d, 'a> Turns<'d, 'a> {
         let steps = units.into_iter().filter(|unit| is_step(unit));
         steps.map(|step| self.fitter.weigh(step, clips)).sum()
     }
+}
+
+/// The fewest tokens of steps for which any moment brings an early fold.
+pub(super) fn least_steps(fitter: &Fitter<'_, '_>) -> usize {
+    least(fitter, AFTER_PAUSE).min(least(fitter, AT_NEW_TURN)).min(least(fitter, BEFORE_LARGE_TURN))
+}
+
+fn least(fitter: &Fitter<'_, '_>, part: Percent) -> usize {
+    part.of(fitter.available()).max(LEAST_FOR_EARLY_FOLD)
 }
 
 fn is_step(unit: &Unit<'_>) -> bool {

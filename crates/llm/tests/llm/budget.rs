@@ -248,13 +248,21 @@ fn a_step_within_the_headroom_changes_nothing_but_the_end_of_the_prompt() {
         built.fold.iter().for_each(|fold| conversation.set_fold(fold.clone()));
         built
     };
-    let (mut before, mut changes) = (next(&mut conversation), 0);
+    let (mut before, mut changes, mut within) = (next(&mut conversation), 0, 0);
     for _ in 0..80 {
         step(&mut conversation, &prose(100));
+        let log = conversation.current().unwrap().intermediate_trace().log();
+        let mut left = before.headroom;
+        for record in &log[log.len() - 2..] {
+            let item = foldback_llm::PromptItem::of_record(record.body()).unwrap();
+            let (tokens, pause) = (policy.count_item(&item), std::time::Duration::ZERO);
+            left = left.and_then(|left| left.after(&item, tokens, pause));
+        }
         let after = next(&mut conversation);
-        assert!(before.headroom.unwrap() < 150 || after.fold.is_none());
+        assert!(left.is_none() || after.fold.is_none());
+        within += usize::from(left.is_some());
         changes += usize::from(after.fold.is_some());
         before = after;
     }
-    assert!(changes > 3, "{changes}");
+    assert!(changes > 3 && within > 60, "{changes} changes, {within} within");
 }

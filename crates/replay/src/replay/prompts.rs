@@ -1,24 +1,23 @@
 //! One chain's prompts, in time linear in the conversation.
 //!
 //! Building a prompt costs as much as it shows. But most are the one before with the new records at its
-//! end, so a prompt is built only where something else can happen. Under a budget, that is at a new turn,
-//! after a pause, and once the last prompt's headroom is used up. Under the classic rules it is where a
-//! view changes, and since nothing bounds such a prompt, only the part that can still change is built.
+//! end, so a prompt is built only where something else can happen. Under a budget, that is once the last
+//! prompt's headroom is used up. Under the classic rules it is where a view changes, and since nothing
+//! bounds such a prompt, only the part that can still change is built.
 //! What a prompt shows is never decided here.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use foldback_llm::{Built, Policy, Prompt, PromptContext, PromptItem, construct_prompt_context};
+use foldback_llm::{
+    Built, Headroom, Policy, Prompt, PromptContext, PromptItem, construct_prompt_context,
+};
 
 use super::meter::{Call, Meter};
 use crate::error::Cause;
 use crate::schema::{
     Conversation, Message, MsgId, Place, SpanId, Timestamp, UserMessage, Visibility,
 };
-
-/// A record of more bytes than this may be clipped for its padding, however few tokens it has.
-const SMALL_RECORD: usize = 2_048;
 
 pub(super) struct Prompts<'a> {
     policy: &'a Policy,
@@ -29,10 +28,8 @@ pub(super) struct Prompts<'a> {
     added: Vec<PromptItem>,
     /// Whether the next prompt is the latest one with `added` at its end.
     only_grows: bool,
-    /// Under a budget, how many more tokens can be added while it only grows.
-    headroom: Option<usize>,
-    /// Whether any tool has been used. Until then, no new turn and no pause leads to a fold.
-    has_steps: bool,
+    /// Under a budget, what more can be added while it only grows.
+    headroom: Option<Headroom>,
     /// When the latest reply was recorded.
     replied: Option<Timestamp>,
     /// The oldest message whose place in a classic prompt can still change.
@@ -51,7 +48,6 @@ impl<'a> Prompts<'a> {
             added: Vec::new(),
             only_grows: false,
             headroom: None,
-            has_steps: false,
             replied: None,
             since: MsgId::new(1),
             settled: 0,
@@ -65,10 +61,11 @@ impl<'a> Prompts<'a> {
         if matches!(item, PromptItem::Note(_)) {
             self.invalidate();
         }
-        self.has_steps |= matches!(item, PromptItem::Result(_));
         if let Some(headroom) = self.headroom {
-            self.headroom = headroom.checked_sub(self.policy.count_item(&item));
-            if self.headroom.is_none() || self.may_start_fold(&item, time) {
+            let pause = self.replied.map_or(0, |replied| time.get().saturating_sub(replied.get()));
+            let tokens = self.policy.count_item(&item);
+            self.headroom = headroom.after(&item, tokens, Duration::from_millis(pause));
+            if self.headroom.is_none() {
                 self.invalidate();
             }
         }
@@ -78,35 +75,15 @@ impl<'a> Prompts<'a> {
         self.added.push(item);
     }
 
-    /// Whether `item` may lead to a fold or a clip though it is within the headroom.
-    fn may_start_fold(&self, item: &PromptItem, time: Timestamp) -> bool {
-        let pause = self.replied.map_or(0, |replied| time.get().saturating_sub(replied.get()));
-        let (is_between_turns, bytes) = match item {
-            PromptItem::Assistant(reply) => {
-                let arguments = reply.calls().map(|call| call.arguments());
-                (reply.is_answer(), reply.texts().chain(arguments).map(str::len).sum())
-            }
-            PromptItem::Result(result) => (false, result.content().texts().map(str::len).sum()),
-            other => (
-                true,
-                other.as_user_content().map_or(0, |content| content.texts().map(str::len).sum()),
-            ),
-        };
-        let has_expired = Duration::from_millis(pause) > self.policy.cache_lifetime();
-        bytes > SMALL_RECORD || self.has_steps && (is_between_turns || has_expired)
-    }
-
     /// Has the next prompt built, since it may not extend the latest.
     pub(super) fn invalidate(&mut self) {
         self.only_grows = false;
     }
 
     /// A turn that has ended is shown through its view from then on, unless there is nothing to view.
-    /// Under a budget, the next one may begin with a fold.
     pub(super) fn end_turn(&mut self, ended: &UserMessage) {
         let trace = ended.intermediate_trace();
-        let may_fold = self.headroom.is_some() && self.has_steps;
-        if may_fold || trace.log().len() != usize::from(trace.promoted().is_some()) {
+        if trace.log().len() != usize::from(trace.promoted().is_some()) {
             self.invalidate();
         }
     }

@@ -99,6 +99,15 @@ async fn under_a_budget_that_holds_hundreds_of_steps() {
 }
 
 #[tokio::test]
+async fn under_a_budget_with_short_turns_and_a_result_that_is_all_padding() {
+    let mut messages = chat(&[1, 0, 0, 3, 0, 2, 0, 0, 4, 1, 0].repeat(4), 300);
+    messages[3]["content"] = " ".repeat(120_000).into();
+    let calls = assert_same_as_the_chain(json!(messages), &Policy::budget(9_000)).await;
+    assert!(calls[1].size.tokens < 4_000);
+    assert!(calls.iter().filter(|call| call.folded).count() > 1);
+}
+
+#[tokio::test]
 async fn with_a_tool_that_has_the_name_of_a_recall_tool() {
     let tools = json!([{ "name": "read_trace" }, { "name": "keep_notes" }]);
     let transcript = json!({ "tools": tools, "messages": chat(&[50], 90) });

@@ -16,6 +16,7 @@ use super::{Args, Plan, Source, left_out, outputs};
 use crate::exit::{describe, usage};
 use crate::options::Choice;
 use crate::screen::Screen;
+use crate::spending::write_page;
 use crate::terminal::{self, Palette, counted, one_line};
 
 /// What came of reading one file.
@@ -76,7 +77,7 @@ pub(super) fn run(args: &Args, choice: Choice, screen: &Screen) -> Result<()> {
     count_each_call_once(&mut logs, earlier.unwrap_or_default(), args.scope.since);
     let totals = Totals::new(source, logs, failed, args);
     if let Some(out) = &args.html {
-        crate::spending::write_page(&[&totals.statement()], out)?;
+        write_page(&[totals.statement()], out)?;
     }
     let text = match args.json {
         true => terminal::json(&totals.json()?)? + "\n",

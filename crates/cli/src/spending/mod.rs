@@ -14,6 +14,7 @@ pub(crate) use page::write_page;
 pub(crate) use table::{aligned, wrapped};
 
 /// Some calls' spending, with the words that go around it.
+#[derive(Clone, Copy)]
 pub(crate) struct Statement<'a> {
     /// Where the calls come from.
     pub(crate) source: &'a str,

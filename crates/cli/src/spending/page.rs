@@ -55,8 +55,8 @@ struct Row {
     sums: Sums,
 }
 
-pub(crate) fn write_page(statements: &[&Statement<'_>], out: &Path) -> Result<()> {
-    let sections = statements.iter().map(|statement| statement.section()).collect();
+pub(crate) fn write_page(statements: &[Statement<'_>], out: &Path) -> Result<()> {
+    let sections = statements.iter().map(Statement::section).collect();
     let mut templates = Environment::new();
     templates.set_undefined_behavior(UndefinedBehavior::SemiStrict);
     templates.add_filter("dollars", dollars);

@@ -38,8 +38,8 @@ pub(crate) struct Args {
 #[derive(Serialize)]
 struct Json<'a> {
     #[serde(flatten)]
-    folded: &'a Statement<'a>,
-    observed: &'a Statement<'a>,
+    folded: Statement<'a>,
+    observed: Statement<'a>,
 }
 
 pub(crate) async fn execute(args: &Args) -> Result<()> {
@@ -72,20 +72,25 @@ pub(crate) async fn execute(args: &Args) -> Result<()> {
         ),
         closing: &forecast(accounts.observed.total()).unwrap_or_default(),
     };
-    let mut shown = vec![&folded, &observed];
+    let mut shown = vec![folded, observed];
     shown.retain(|statement| statement.spending.total().calls() > 0);
     let when = if args.scope.since.is_some() { "since that date" } else { "yet" };
     let nothing = format!("The ledger has no requests {when}. `foldback serve` adds them.\n");
     if let Some(out) = &args.html {
-        let empty = Statement { source: "The proxy's ledger", closing: &nothing, ..folded };
-        write_page(&if shown.is_empty() { vec![&empty] } else { shown.clone() }, out)?;
+        // The page's headline gives the verdict.
+        let mut sections: Vec<_> =
+            shown.iter().map(|&section| Statement { closing: "", ..section }).collect();
+        if sections.is_empty() {
+            sections.push(Statement { source: "The proxy's ledger", closing: &nothing, ..folded });
+        }
+        write_page(&sections, out)?;
     }
     let text = if args.json {
-        terminal::json(&Json { folded: &folded, observed: &observed })? + "\n"
+        terminal::json(&Json { folded, observed })? + "\n"
     } else if shown.is_empty() {
         nothing
     } else {
-        let table = |statement: &&Statement<'_>| {
+        let table = |statement: &Statement<'_>| {
             format!("{}:\n{}", statement.source, statement.text(Palette::stdout()))
         };
         shown.iter().map(table).collect::<Vec<_>>().join("\n")

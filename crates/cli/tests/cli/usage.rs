@@ -90,13 +90,13 @@ fn observed(second: u64, input: u64, cached: u64, folded: u64) -> LedgerEntry {
     entry
 }
 
-/// A day of observing, with a reminder, a fold and a pause, and two folded requests on the day after.
+/// An observed conversation with a reminder, a fold and a pause, and a folded one of two requests.
 async fn observed_and_then_folded() -> User {
     let mut entries = [
         observed(0, 100_000, 1_000, 100_000),
         observed(1, 120_000, 100_000, 40_000),
         observed(2, 130_000, 120_000, 50_000),
-        observed(3_600, 140_000, 0, 60_000),
+        observed(90_000, 140_000, 0, 60_000),
         entry(86_400, 100_000, 0, 200_000),
         entry(86_401, 110_000, 100_000, 210_000),
     ];
@@ -186,7 +186,15 @@ async fn the_page_keeps_the_two_apart_and_fits_a_phone_in_both_schemes() {
     );
     assert_eq!(browser.texts(".figure"), ["$0.12", "$0.23", "$0.11", "$0.29", "$0.26", "$0.0301"]);
     assert!(browser.texts(".headline .muted").contains(&"a forecast: $0.23 to $0.30".to_owned()));
-    assert_eq!(browser.texts(".range").len(), 1);
+    assert_eq!(browser.texts("nav a"), browser.texts("header h2"));
+    assert_eq!(browser.texts(".closing"), [""; 0]);
+    // The folded requests are all of one day, which needs no chart.
+    assert_eq!(
+        [".forecast .range", ".folded .days"].map(|parts| browser.texts(parts).len()),
+        [1, 0]
+    );
+    let colour = |bar| format!("getComputedStyle(document.querySelector('{bar}')).backgroundColor");
+    assert_eq!(browser.eval(&colour(".folded .spent")), browser.eval(&colour(".forecast .other")));
     assert!(browser.texts(".by-key th span")[0].starts_with("<b>key</b>"));
     browser.resize(360);
     assert_eq!(browser.eval("document.documentElement.scrollWidth <= innerWidth"), true);

@@ -61,7 +61,9 @@ def postgres() -> Iterator[tuple[str, Path]]:
             run("pg_ctl", "stop", "-m", "fast")
 
 
-def do_task(folder: Path, port_for: Callable[[int], int]) -> None:
+def do_task(
+    folder: Path, port_for: Callable[[int], int], host: str = "127.0.0.1"
+) -> None:
     """Runs an agent in Anthropic's protocol, whose signed thinking shows up any change to a request."""
     write_pages(folder)
     history: list[Json] = [{"role": "user", "content": TASK}]
@@ -71,13 +73,13 @@ def do_task(folder: Path, port_for: Callable[[int], int]) -> None:
             "messages": history,
             "tools": [{"name": "bash"}],
         }
-        with contextlib.closing(
-            HTTPConnection("127.0.0.1", port_for(step))
-        ) as connection:
+        with contextlib.closing(HTTPConnection(host, port_for(step))) as connection:
             connection.request(
                 "POST", "/v1/messages", json.dumps(body), {"x-api-key": KEY}
             )
-            content = json.load(connection.getresponse())["content"]
+            reply = json.load(connection.getresponse())
+        assert "content" in reply, reply
+        content = reply["content"]
         last = content[-1]
         if last["type"] != "tool_use":
             assert last["text"] == ANSWER, last

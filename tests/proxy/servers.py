@@ -1,5 +1,6 @@
 """A scripted provider and the proxy in front of it, both on loopback."""
 
+import gzip
 import json
 import re
 import subprocess
@@ -22,11 +23,12 @@ PROTOCOLS = {
 
 
 class Provider(ThreadingHTTPServer):
-    def __init__(self, script: Script, is_strict: bool = True) -> None:
-        super().__init__(("127.0.0.1", 0), Handler)
+    def __init__(self, script: Script, is_strict: bool = True, port: int = 0) -> None:
+        super().__init__(("127.0.0.1", port), Handler)
         self.script, self.is_strict = script, is_strict
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.bodies: list[bytes] = []
+        self.last_response = b""
         self.heads: list[str] = []  # each request's first line and headers
         # A rule of this provider alone, which no proxy can know.
         self.accepts: Callable[[Json], bool] = lambda body: True
@@ -47,7 +49,8 @@ class Handler(BaseHTTPRequestHandler):
         raw = self.rfile.read(int(self.headers["content-length"]))
         route = self.path.partition("?")[0]
         protocol = PROTOCOLS.get(route.removesuffix("/count_tokens"), "")
-        body, seal = json.loads(raw), ""
+        is_compressed = self.headers["content-encoding"] == "gzip"
+        body, seal = json.loads(gzip.decompress(raw) if is_compressed else raw), ""
         if self.server.is_strict:
             try:
                 require(protocol, f"There is no route {route}")
@@ -78,6 +81,7 @@ class Handler(BaseHTTPRequestHandler):
         self.answer(status, "application/json", json.dumps(body))
 
     def answer(self, status: int, kind: str, body: str) -> None:
+        self.server.last_response = body.encode()
         self.send_response(status)
         self.send_header("content-type", kind)
         self.send_header("content-length", str(len(body.encode())))
@@ -96,11 +100,11 @@ class Proxy:
     ) -> None:
         self.log = folder / "proxy.log"
         store = [] if "--store" in options else ["--store", str(folder / "proxy.db")]
+        port = [] if "--listen" in options else ["--port", "0"]
         command = [
             str(binary),
             "serve",
-            "--port",
-            "0",
+            *port,
             "--base-url",
             provider.url,
             *store,
@@ -120,6 +124,9 @@ class Proxy:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def stop(self) -> None:
         self.process.terminate()
         self.process.wait()
 

@@ -20,7 +20,7 @@ mod state;
 pub use deadpool_postgres;
 pub use error::{StoreError, StoreErrorKind};
 pub use foldback_schema as schema;
-pub use ledger::LedgerEntry;
+pub use ledger::{LedgerEntry, Observation};
 pub use location::{open, open_state};
 pub use memory::MemoryStore;
 #[cfg(feature = "postgres")]

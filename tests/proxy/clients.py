@@ -19,7 +19,9 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
+from isolation import isolate
 from launches import AGENTS, Needs
 from rules import callable_tools
 from servers import Provider, Proxy
@@ -52,12 +54,19 @@ class Tap:
             sink.shutdown(socket.SHUT_WR)
 
 
-def run(binary: Path, name: str, home: Path, folder: Path) -> tuple[str, list[str]]:
-    """The run's figures, and its faults."""
+class Run(NamedTuple):
+    figures: str
+    faults: list[str]
+    bodies: list[bytes]  # those that the provider took
+
+
+def run(binary: Path, name: str, home: Path, folder: Path, *options: str) -> Run:
     model = Model()
     provider = Provider(model)
     write_pages(home)
-    with Proxy(binary, provider, folder, "--history-budget", HISTORY_BUDGET) as proxy:
+    with Proxy(
+        binary, provider, folder, "--history-budget", HISTORY_BUDGET, *options
+    ) as proxy:
         tap = Tap(proxy.port)
         command, variables, needs = AGENTS[name](home, tap.url)
         if needs.is_refused:
@@ -85,7 +94,8 @@ def run(binary: Path, name: str, home: Path, folder: Path) -> tuple[str, list[st
     if needs.is_folded:
         faults += folding_faults(needs, model, proxy)
     totals = map(proxy.total, ("request", "fold", "time", "recall"))
-    return "{} requests, {} folds, {} notes, {} recall".format(*totals), faults
+    figures = "{} requests, {} folds, {} notes, {} recall".format(*totals)
+    return Run(figures, faults, provider.bodies)
 
 
 def faults_of(needs: Needs, model: Model, provider: Provider) -> list[str]:
@@ -119,32 +129,13 @@ def passes(binary: Path, name: str) -> bool:
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home,
         tempfile.TemporaryDirectory() as folder,
     ):
-        figures, faults = run(binary, name, Path(home), Path(folder))
+        figures, faults, _ = run(binary, name, Path(home), Path(folder))
     print("\n  FAULT: ".join([f"{name}: {figures}", *faults]), flush=True)
     return not faults
 
 
 def main() -> int:
-    if [name for _, name in socket.if_nameindex()] != [
-        "lo"
-    ] or "ISOLATED" not in os.environ:
-        as_root = ["--map-root-user"] if os.geteuid() else []
-        start = [
-            "env",
-            "-i",
-            f"PATH={os.environ['PATH']}",
-            "ISOLATED=1",
-            "bash",
-            "-c",
-            'ip link set lo up && exec "$@"',
-        ]
-        assert "ISOLATED" not in os.environ, (
-            "the new network namespace has more than loopback"
-        )
-        return subprocess.run(
-            ["unshare", "-n", *as_root, *start, "-", sys.executable, *sys.argv],
-            check=False,
-        ).returncode
+    isolate()
     binary, *wanted = sys.argv[1:]
     for start_of_name in wanted:
         assert any(name.startswith(start_of_name) for name in AGENTS), (

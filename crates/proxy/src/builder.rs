@@ -8,6 +8,7 @@ use crate::guard::Guard;
 use crate::ledger::{Ledger, UsageHook};
 use crate::observe::Observer;
 use crate::proxy::Shared;
+use crate::record::Recorder;
 use crate::route::BaseUrls;
 use crate::session::{Pool, Records};
 use crate::totals::Tally;
@@ -26,6 +27,7 @@ pub struct ProxyBuilder {
     max_request_bytes: usize,
     hosts: Vec<String>,
     observes: bool,
+    records: bool,
 }
 
 /// Settings that no [`Proxy`] can be made from.
@@ -41,6 +43,11 @@ pub enum ProxyError {
     /// What was given as an allowed host is not a host's name.
     #[error("{0:?} cannot be an allowed host; give one name or IP address, as in proxy.internal")]
     Host(String),
+    /// It is to record, and its store keeps no recordings.
+    #[error(
+        "to record, the proxy needs a store that keeps recordings, such as SQLite or PostgreSQL"
+    )]
+    NoRecordings,
     /// The HTTP client could not be set up.
     #[error("cannot set up HTTPS: {0}")]
     Client(String),
@@ -58,6 +65,7 @@ impl ProxyBuilder {
             max_request_bytes: 128 << 20,
             hosts: Vec::new(),
             observes: false,
+            records: false,
         }
     }
 
@@ -95,8 +103,8 @@ impl ProxyBuilder {
         self
     }
 
-    /// How long a conversation's folds and hidden rounds are kept after its last request. The
-    /// default is seven days.
+    /// How long a conversation's folds, hidden rounds and recording are kept after its last
+    /// request. The default is seven days.
     pub fn keep_for(mut self, time: Duration) -> Self {
         self.keep_for = time;
         self
@@ -131,15 +139,29 @@ impl ProxyBuilder {
         self
     }
 
+    /// Whether to keep each call to the provider in the [`store`](Self::store), as it was sent and with
+    /// its reply. [`RecordedConversation`](crate::RecordedConversation) reads them back. No request waits
+    /// for that, and what cannot be kept is reported among the [problems](crate::Totals::problems).
+    pub fn record(mut self, records: bool) -> Self {
+        self.records = records;
+        self
+    }
+
     /// Makes the proxy.
     ///
     /// # Errors
     ///
-    /// If the policy has no budget, a base URL or a host is unusable, or HTTPS cannot be set up.
+    /// If the policy has no budget, a base URL or a host is unusable, the store cannot record, or
+    /// HTTPS cannot be set up.
     pub fn build(self) -> Result<Proxy, ProxyError> {
         self.policy.token_budget().ok_or(ProxyError::NoBudget)?;
         let guard = Guard::new(&self.hosts)?;
+        if self.records && self.store.recordings().is_none() {
+            return Err(ProxyError::NoRecordings);
+        }
         let tally = Arc::<Tally>::default();
+        let recorder = || Recorder::new(Arc::clone(&self.store), self.keep_for, Arc::clone(&tally));
+        let recorder = self.records.then(recorder);
         Ok(Proxy(Arc::new(Shared {
             upstream: Upstream::new(self.base_urls, self.idle_timeout, guard.via())?,
             guard,
@@ -148,6 +170,7 @@ impl ProxyBuilder {
             records: Records::new(self.store, self.keep_for),
             observer: self.observes.then(|| Observer::new(self.max_request_bytes)),
             bodies: Bodies::new(self.max_request_bytes),
+            recorder,
             tally,
         })))
     }

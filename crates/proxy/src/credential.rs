@@ -30,15 +30,7 @@ pub(crate) struct User(pub(crate) [u8; 32]);
 
 impl User {
     pub(crate) fn of(head: &Parts) -> Self {
-        let headers = head.headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes()));
-        let query = head.uri.query().unwrap_or_default().split('&');
-        let query = query.filter_map(|pair| pair.split_once('='));
-        let mut given: Vec<_> = headers
-            .chain(query.map(|(name, value)| (name, value.as_bytes())))
-            .filter(|(name, _)| {
-                *name == "key" || NAME_ENDINGS.iter().any(|end| name.ends_with(end))
-            })
-            .collect();
+        let mut given: Vec<_> = credentials(head).collect();
         given.sort();
 
         let account = account_of(&head.headers);
@@ -53,6 +45,16 @@ impl User {
         }
         Self(hash.finalize().into())
     }
+}
+
+/// The name and the value of each header and query parameter that holds a key, or says whose it is.
+pub(crate) fn credentials(head: &Parts) -> impl Iterator<Item = (&str, &[u8])> {
+    let headers = head.headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes()));
+    let query = head.uri.query().unwrap_or_default().split('&');
+    let query = query.filter_map(|pair| pair.split_once('='));
+    headers
+        .chain(query.map(|(name, value)| (name, value.as_bytes())))
+        .filter(|(name, _)| *name == "key" || NAME_ENDINGS.iter().any(|end| name.ends_with(end)))
 }
 
 /// Whether the request carries a key or a token that Anthropic issued.

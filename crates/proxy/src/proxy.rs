@@ -23,6 +23,7 @@ use crate::guard::Guard;
 use crate::ledger::{Ledger, Tab, fingerprint};
 use crate::metrics::Metrics;
 use crate::observe::{Observed, Observer};
+use crate::record::{Recorder, Tape};
 use crate::route::Purpose;
 use crate::session::{Pool, Records};
 use crate::telemetry::Visit;
@@ -44,6 +45,8 @@ pub(crate) struct Shared {
     pub(crate) bodies: Bodies,
     /// If the proxy only observes.
     pub(crate) observer: Option<Arc<Observer>>,
+    /// If it records.
+    pub(crate) recorder: Option<Arc<Recorder>>,
     pub(crate) tally: Arc<Tally>,
     pub(crate) ledger: Arc<Ledger>,
 }
@@ -73,17 +76,21 @@ impl Proxy {
         self.0.tally.totals()
     }
 
-    /// Stores the entries of the ledger that still wait for that. Call it before the process ends,
+    /// Stores what the ledger and the recordings still lack. Call it before the process ends,
     /// once the last connection has closed.
     ///
     /// # Errors
     ///
-    /// If the store fails. The entries then go on waiting.
+    /// If the store fails. That then goes on waiting.
     pub async fn flush(&self) -> Result<(), StoreError> {
         if let Some(observer) = &self.0.observer {
             observer.catch_up().await;
         }
-        self.0.ledger.flush().await
+        let ledger = self.0.ledger.flush().await;
+        match &self.0.recorder {
+            Some(recorder) => recorder.flush().await.and(ledger),
+            None => ledger,
+        }
     }
 }
 
@@ -134,26 +141,30 @@ async fn dispatch(
         return Ok(upstream::pass_on(shared.upstream.stream(target, body).await?));
     };
     let tab = Tab::new(&shared.ledger, Arc::clone(visit), user, purpose);
+    let recorder = shared.recorder.as_ref().filter(|_| purpose == Purpose::Reply);
+    let tape = recorder.map(|recorder| Tape::new(recorder, &head, user));
     if let Some(observer) = shared.observer.clone() {
-        let observed = Observed { shared, user, protocol, tab };
+        let observed = Observed { shared, user, protocol, tab, tape };
         return observer.forward(observed, target, &head.headers, body).await;
     }
     let received = shared.bodies.read(&head.headers, body).await?;
     let exchange = move |outlet| Exchange {
         tab,
+        tape,
         shared,
         user,
         protocol,
         purpose,
         target,
         as_sent: received.as_sent,
+        plain: received.plain,
         outlet,
         relay: Relay::new(protocol),
         head: Response::default(),
         has_sent: false,
     };
     let work = async move |outlet| {
-        exchange(outlet).run(received.plain).await;
+        exchange(outlet).run().await;
         drop(received.room);
     };
     // The work goes on inside the response's body, after this function has returned.

@@ -20,6 +20,7 @@ class Options(TypedDict, total=False):
     budget: int | None
     no_notes: bool
     observe: bool
+    record: bool
     store: str | os.PathLike[str] | None
     idle_timeout: float | None
     max_request_bytes: int | None

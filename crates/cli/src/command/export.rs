@@ -1,11 +1,14 @@
 //! `foldback export`.
 
+use std::io::{self, IsTerminal};
+
 use anyhow::Result;
 use foldback::provider::Transcript;
 use foldback::store::native;
 use serde_json::value::RawValue;
 
-use crate::options::{Format, Storage};
+use crate::exit::usage;
+use crate::options::{CallNumber, Format, Found, Storage};
 use crate::terminal;
 
 #[derive(Debug, clap::Args)]
@@ -16,6 +19,11 @@ pub(super) struct Args {
     /// Use Foldback's own format, which keeps views, spans and fold state too
     #[arg(long, conflicts_with = "protocol")]
     native: bool,
+    /// For a recording of `serve --record`: print the exact body that a call sent
+    #[arg(long, conflicts_with_all = ["native", "protocol"])]
+    sent: bool,
+    #[command(flatten)]
+    call: CallNumber,
     #[command(flatten)]
     format: Format,
     #[command(flatten)]
@@ -23,7 +31,18 @@ pub(super) struct Args {
 }
 
 pub(super) async fn execute(args: &Args) -> Result<()> {
-    let conversation = args.storage.load(&args.name).await?;
+    let found = args.storage.find(&args.name).await?;
+    if args.sent {
+        let Found::Recording(_, recording) = &found else {
+            return Err(usage("--sent is for a recording of `serve --record`"));
+        };
+        let mut body = args.call.of(recording)?.body();
+        if io::stdout().is_terminal() {
+            body = format!("{}\n", terminal::safe(&body));
+        }
+        return Ok(terminal::print(&body)?);
+    }
+    let conversation = args.call.conversation(found)?;
     let mut bytes = Vec::new();
     if args.native {
         native::write(&conversation, &mut bytes)?;

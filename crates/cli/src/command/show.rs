@@ -4,10 +4,11 @@ use anyhow::Result;
 use serde_json::value::RawValue;
 
 use super::next_prompt;
-use crate::options::Setup;
+use crate::exit::usage;
+use crate::options::{CallNumber, Found, Setup};
 use crate::screen::Screen;
 use crate::show;
-use crate::terminal::{self, Palette};
+use crate::terminal::{self, Palette, counted};
 
 #[derive(Debug, clap::Args)]
 #[group(skip)]
@@ -24,12 +25,22 @@ pub(super) struct Args {
     #[arg(long, requires = "prompt")]
     json: bool,
     #[command(flatten)]
+    call: CallNumber,
+    #[command(flatten)]
     setup: Setup,
 }
 
 pub(super) async fn execute(args: &Args, screen: &Screen) -> Result<()> {
     let (setup, palette) = (&args.setup, Palette::stdout());
-    let conversation = setup.storage.load(&args.name).await?;
+    let found = setup.storage.find(&args.name).await?;
+    if let Found::Recording(_, recording) = &found {
+        if args.prompt.is_some() {
+            return Err(usage("a recording has no next prompt; `view` shows those that were sent"));
+        }
+        let calls = counted(recording.calls().len(), "call");
+        screen.aside(&format!("A recording of {calls}; `view` shows what each one sent."));
+    }
+    let conversation = args.call.conversation(found)?;
     let Some(message) = &args.prompt else {
         return Ok(terminal::print(&show::conversation(&conversation, palette, args.full))?);
     };

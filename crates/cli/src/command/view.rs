@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::options::{Budget, Storage};
+use crate::options::{Budget, Found, Storage};
 use crate::out_file::OutFile;
 use crate::page;
 use crate::screen::Screen;
@@ -25,8 +25,12 @@ pub(super) struct Args {
 
 pub(super) async fn execute(args: &Args, screen: &Screen) -> Result<()> {
     OutFile::check(&args.out)?;
-    let conversation = args.storage.load(&args.name).await?;
-    page::of_stored(&args.name, &conversation, args.budget.choice(), &args.out).await?;
+    match args.storage.find(&args.name).await? {
+        Found::Conversation(conversation) => {
+            page::of_stored(&args.name, &conversation, args.budget.choice(), &args.out).await?;
+        }
+        Found::Recording(id, recording) => page::of_sent(&id, &recording, &args.out)?,
+    }
     screen.aside(&format!("Wrote {}; open it in a browser.", args.out.display()));
     Ok(())
 }

@@ -1,12 +1,14 @@
 //! Where conversations are kept. No message repeats the store's address, which may hold a password.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use foldback::robot::MemoryStore;
-use foldback::schema::Conversation;
+use foldback::store::open_state;
 use foldback::{ConversationId, Conversations};
 
+use super::recordings::Recordings;
 use crate::exit::usage;
 use crate::settings::{Typed, data_folder, make_data_folder};
 
@@ -32,11 +34,9 @@ impl Storage {
 
     /// The words that lead another command to the conversation, quoted for a shell.
     pub(crate) fn words_for(&self, name: &str) -> String {
-        let quoted = |text: &str| shlex::try_quote(text).unwrap_or_default().into_owned();
         let mut words = vec![quoted(name)];
         if let Some(store) = self.typed.get::<PathBuf>("store") {
-            let shown = if is_address(store) { "URL".into() } else { store.to_string_lossy() };
-            words.extend(["--store".into(), quoted(&shown)]);
+            words.extend(["--store".into(), quoted_location(store)]);
         }
         if let Some(namespace) = self.typed.get::<String>("namespace") {
             words.extend(["--namespace".into(), quoted(namespace)]);
@@ -54,15 +54,25 @@ impl Storage {
 
     /// Opens the store. A file that is not there has no conversations, and is not made.
     pub(crate) async fn open(&self) -> Result<Conversations> {
-        let location = self.location(data_folder)?;
-        if !is_address(&location) && matches!(location.try_exists(), Ok(false)) {
-            return Ok(Conversations::new(MemoryStore::new()));
+        match self.existing()? {
+            Some(location) => open(&location).await,
+            None => Ok(Conversations::new(MemoryStore::new())),
         }
-        open(&location).await
     }
 
-    pub(crate) async fn load(&self, name: &str) -> Result<Conversation> {
-        Ok(self.open().await?.load(self.id(name)).await?)
+    /// As [`open`](Self::open), for the store's recordings.
+    pub(crate) async fn recordings(&self) -> Result<Recordings<'_>> {
+        let store = match self.existing()? {
+            Some(location) => open_state(location).await.context("cannot open the store")?,
+            None => Arc::new(MemoryStore::new()),
+        };
+        Ok(Recordings { store, namespace: self.namespace.as_deref() })
+    }
+
+    fn existing(&self) -> Result<Option<PathBuf>> {
+        let location = self.location(data_folder)?;
+        let is_missing = !is_address(&location) && matches!(location.try_exists(), Ok(false));
+        Ok((!is_missing).then_some(location))
     }
 
     fn location(&self, default_folder: fn() -> Result<PathBuf>) -> Result<PathBuf> {
@@ -84,6 +94,15 @@ pub(crate) fn check_location(location: &Path) -> Result<()> {
 
 pub(crate) fn is_address(location: &Path) -> bool {
     location.to_string_lossy().contains("://")
+}
+
+/// A store as a word for a shell. An address is left out.
+pub(crate) fn quoted_location(location: &Path) -> String {
+    if is_address(location) { "URL".to_owned() } else { quoted(&location.to_string_lossy()) }
+}
+
+fn quoted(text: &str) -> String {
+    shlex::try_quote(text).unwrap_or_default().into_owned()
 }
 
 async fn open(location: &Path) -> Result<Conversations> {

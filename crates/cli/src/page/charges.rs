@@ -1,7 +1,7 @@
 //! What each call cost, and why the cache did not serve it.
 
 use foldback::llm::PromptItem;
-use foldback::replay::{Bill, CostModel, Prices, RecordedCall, Recording, Replay};
+use foldback::replay::{Bill, CostModel, Prices, Pricing, RecordedCall, Recording, Replay};
 use foldback::schema::{Timestamp, Usage};
 use serde::Serialize;
 
@@ -15,7 +15,7 @@ pub(super) struct Charges {
     pub(super) calls: Vec<CallCharges>,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub(super) struct CallCharges {
     time: Option<Timestamp>,
     /// The seconds since the call whose prompt this one's follows.
@@ -26,7 +26,7 @@ pub(super) struct CallCharges {
     computed: Charge,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 struct Charge {
     tokens: Parts<u64>,
     /// `None` if its model has no price, where others have.
@@ -62,10 +62,18 @@ enum Cause {
     Unknown,
 }
 
+/// A call's prompt as the page shows it.
+pub(super) struct Shown {
+    pub(super) previous: Option<usize>,
+    pub(super) folded: bool,
+    pub(super) usage: Usage,
+    /// `None` if its model has no price.
+    pub(super) prices: Option<Prices>,
+}
+
 struct Run<'a> {
-    replay: &'a Replay,
-    costs: &'a CostModel<'a>,
-    bill: &'a Bill,
+    shown: &'a [Shown],
+    pricing: &'a Pricing,
     recorded: &'a [RecordedCall],
     is_money: bool,
     /// Whether the provider reported a read from its cache for any call.
@@ -83,12 +91,25 @@ impl Charges {
         recording: Option<&Recording>,
     ) -> Self {
         let recorded = &recording.map_or_else(|| stored_calls(replay), |log| log.calls().to_vec());
-        let mut usages = bill.usages.iter().enumerate();
-        let is_money = usages.any(|(index, usage)| costs.prices_of(index, usage).is_some());
+        let calls = replay.calls().iter().zip(&bill.usages).enumerate();
+        let shown = calls.map(|(index, (call, &usage))| {
+            let prices = costs.prices_of(index, &usage);
+            Shown { previous: call.previous, folded: call.folded, usage, prices }
+        });
+        Self::new(&shown.collect::<Vec<_>>(), recorded, costs.pricing(), recording.is_none())
+    }
+
+    /// `is_own` says whether the `recorded` calls were sent as they are `shown`.
+    pub(super) fn new(
+        shown: &[Shown],
+        recorded: &[RecordedCall],
+        pricing: &Pricing,
+        is_own: bool,
+    ) -> Self {
+        let is_money = shown.iter().any(|call| call.prices.is_some());
         let reads_cache =
             recorded.iter().filter_map(|call| call.usage).any(|usage| usage.cache_read_tokens > 0);
-        let is_own = recording.is_none();
-        let run = Run { replay, costs, bill, recorded, is_money, reads_cache, is_own };
+        let run = Run { shown, pricing, recorded, is_money, reads_cache, is_own };
         let calls = recorded.iter().enumerate().map(|(index, call)| CallCharges {
             time: call.time,
             pause: run.pause_before(index),
@@ -101,7 +122,7 @@ impl Charges {
 
 impl Run<'_> {
     fn spent(&self, index: usize) -> Option<Charge> {
-        let (call, book) = (&self.recorded[index], self.costs.pricing().book());
+        let (call, book) = (&self.recorded[index], self.pricing.book());
         let before = self.previous(index).and_then(|previous| self.recorded[previous].usage);
         let usage = call.usage?;
         let miss = before.and_then(|before| {
@@ -126,9 +147,9 @@ impl Run<'_> {
             Cause::Compaction
         } else if self.has_expired(index) {
             Cause::Expired
-        } else if self.is_own && self.replay.calls()[index].folded {
+        } else if self.is_own && self.shown[index].folded {
             Cause::Fold
-        } else if before.input_tokens < self.costs.pricing().cache_minimum as u64 {
+        } else if before.input_tokens < self.pricing.cache_minimum as u64 {
             Cause::TooShort
         } else if usage.input_tokens < before.input_tokens {
             Cause::Shortened
@@ -138,7 +159,7 @@ impl Run<'_> {
     }
 
     fn computed(&self, index: usize) -> Charge {
-        let (call, usage) = (&self.replay.calls()[index], self.bill.usages[index]);
+        let (call, usage) = (&self.shown[index], self.shown[index].usage);
         let cause = if usage.cache_read_tokens == 0 && !self.is_own && self.has_expired(index) {
             Cause::Expired
         } else if call.folded {
@@ -148,9 +169,9 @@ impl Run<'_> {
         } else {
             Cause::Rewritten
         };
-        let tokens = call.previous.map_or(0, |previous| missed(self.bill.usages[previous], usage));
+        let tokens = call.previous.map_or(0, |previous| missed(self.shown[previous].usage, usage));
         let miss = (tokens > 0).then_some(Miss { tokens, cause });
-        self.charge([(usage, self.costs.prices_of(index, &usage))], miss)
+        self.charge([(usage, call.prices)], miss)
     }
 
     /// Adds up requests, each with its model's prices if it has any.
@@ -159,7 +180,7 @@ impl Run<'_> {
         requests: impl IntoIterator<Item = (Usage, Option<Prices>)>,
         miss: Option<Miss>,
     ) -> Charge {
-        let stand_in = self.costs.pricing().prices;
+        let stand_in = self.pricing.prices;
         let unit = if self.is_money { 1.0 } else { stand_in.input / 1e6 };
         let (mut tokens, mut amounts) = (Parts::<u64>::default(), Some(Parts::<f64>::default()));
         for (usage, prices) in requests {
@@ -183,7 +204,7 @@ impl Run<'_> {
     }
 
     fn previous(&self, index: usize) -> Option<usize> {
-        self.replay.calls()[index].previous
+        self.shown[index].previous
     }
 
     fn pause_before(&self, index: usize) -> Option<u64> {
@@ -192,7 +213,7 @@ impl Run<'_> {
     }
 
     fn has_expired(&self, index: usize) -> bool {
-        self.pause_before(index).is_some_and(|pause| pause > self.costs.pricing().cache_seconds)
+        self.pause_before(index).is_some_and(|pause| pause > self.pricing.cache_seconds)
     }
 }
 

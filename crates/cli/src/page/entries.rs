@@ -14,30 +14,33 @@ use crate::show::{Labelled, kind_of, parts_of, parts_of_reply};
 /// header, a reminder or a clipped copy.
 #[derive(Default, Serialize)]
 pub(super) struct Entry<'a> {
-    kind: &'static str,
-    parts: Vec<Labelled<'a>>,
-    tokens: usize,
+    pub(super) kind: &'static str,
+    pub(super) parts: Vec<Labelled<'a>>,
+    pub(super) tokens: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
-    msg_id: Option<MsgId>,
+    pub(super) msg_id: Option<MsgId>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    record: Option<RecordId>,
+    pub(super) record: Option<RecordId>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    span_id: Option<SpanId>,
+    pub(super) span_id: Option<SpanId>,
     /// The tool that gave a result.
     #[serde(skip_serializing_if = "Option::is_none")]
-    name: Option<&'a str>,
+    pub(super) name: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    note: Option<NoteKind>,
+    pub(super) note: Option<NoteKind>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
-    is_error: bool,
+    pub(super) is_error: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
-    is_withheld: bool,
-    /// The entry that this is a clipped copy of.
+    pub(super) is_withheld: bool,
+    /// Whether it is a copy that is no clip, such as a result that the proxy's client blanked.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_rewritten: bool,
+    /// The entry that this is a clipped or rewritten copy of.
     #[serde(skip_serializing_if = "Option::is_none")]
-    original: Option<usize>,
+    pub(super) original: Option<usize>,
     /// If only prompts hold it, the first call whose prompt does.
     #[serde(skip_serializing_if = "Option::is_none")]
-    first_call: Option<usize>,
+    pub(super) first_call: Option<usize>,
 }
 
 impl<'a> Entry<'a> {

@@ -3,6 +3,7 @@
 mod charges;
 mod data;
 mod entries;
+mod sent;
 #[cfg(test)]
 pub(crate) mod tests;
 mod tree;
@@ -11,6 +12,8 @@ use std::path::Path;
 
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
+use foldback::ConversationId;
+use foldback::proxy::RecordedConversation;
 use foldback::replay::{CostModel, Pricing, Recording, Replay};
 use foldback::schema::Conversation;
 use sha2::{Digest, Sha256};
@@ -19,9 +22,10 @@ use crate::options::{Allowance, Choice};
 use crate::out_file::OutFile;
 use crate::replay::method;
 use crate::terminal::escape_in_json;
+use data::Data;
 
 const BODY: &str = include_str!("assets/page.html");
-const STYLE: &str = include_str!("assets/page.css");
+const STYLE: &str = concat!(include_str!("assets/colours.css"), include_str!("assets/page.css"));
 const SCRIPT: &str = concat!(
     include_str!("assets/dom.js"),
     include_str!("assets/prompt.js"),
@@ -70,6 +74,21 @@ pub(crate) async fn of_stored(
     Page { title: name, method, replay, costs, allowance, recording: None }.write(out)
 }
 
+/// Writes the page of a conversation that the proxy recorded, with each prompt as it was sent.
+pub(crate) fn of_sent(
+    id: &ConversationId,
+    recording: &RecordedConversation,
+    out: &Path,
+) -> Result<()> {
+    let method = format!(
+        "Each prompt is read from the request that the proxy sent, whose exact body \
+         `foldback export {} --sent --call N` prints. Sizes are counted with o200k, and costs are \
+         computed at list prices, not billed.",
+        id.name()
+    );
+    write(&sent::Sent::read(recording).data(&id.to_string(), &method), out)
+}
+
 impl<'a> Page<'a> {
     pub(crate) fn of_recording(
         title: &'a str,
@@ -83,11 +102,16 @@ impl<'a> Page<'a> {
     }
 
     pub(crate) fn write(&self, out: &Path) -> Result<()> {
-        // Without a `<`, no text can close the element that holds the data.
-        let data = escape_in_json(&serde_json::to_string(&data::Data::of(self))?, |it| it == '<');
-        let (style, script) = (hash_source(STYLE), hash_source(SCRIPT));
-        let html = format!(
-            r#"<!doctype html>
+        write(&Data::of(self), out)
+    }
+}
+
+fn write(data: &Data<'_>, out: &Path) -> Result<()> {
+    // Without a `<`, no text can close the element that holds the data.
+    let data = escape_in_json(&serde_json::to_string(data)?, |it| it == '<');
+    let (style, script) = (hash_source(STYLE), hash_source(SCRIPT));
+    let html = format!(
+        r#"<!doctype html>
 <html lang="en">
 <head>
 <meta charset="utf-8">
@@ -103,9 +127,8 @@ impl<'a> Page<'a> {
 </body>
 </html>
 "#
-        );
-        OutFile::create(out)?.write(html.as_bytes())
-    }
+    );
+    OutFile::create(out)?.write(html.as_bytes())
 }
 
 /// What lets a browser run `code` and nothing else. It hashes the text after normalising line ends.

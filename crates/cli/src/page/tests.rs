@@ -75,6 +75,6 @@ async fn the_page_of_a_stored_conversation_has_its_tree_and_its_reported_usage()
     ]);
     assert_eq!(tree.collect::<Value>(), expected);
     assert_eq!(data["calls"][1]["reported"]["usage"]["input_tokens"], 1_200);
-    assert_eq!(data["entries"].as_array().unwrap().len(), data["stored"]);
+    assert!(data["entries"].as_array().unwrap().iter().all(|entry| entry["first_call"].is_null()));
     assert!(data["method"].as_str().unwrap().contains("sizes are computed"));
 }

@@ -7,9 +7,11 @@ use foldback::replay::Replay;
 use foldback::schema::{ChainState, MsgId, Part, Span, SpanId};
 use serde::Serialize;
 
-use super::entries::Entries;
+use super::entries::{Entries, Entry};
 use crate::show::span_tree;
 use crate::terminal::one_line;
+
+const LABEL_CHARACTERS: usize = 120;
 
 /// A line of the tree: a turn, or one of its spans.
 #[derive(Serialize)]
@@ -20,6 +22,16 @@ pub(super) struct Node<'a> {
     entry: usize,
     #[serde(flatten)]
     span: Option<SpanFacts>,
+}
+
+impl Node<'_> {
+    /// The turn that the entry at `index` begins, if it is a user's message.
+    pub(super) fn of_turn(entry: &Entry<'_>, index: usize) -> Option<Self> {
+        let msg_id = entry.msg_id.filter(|_| entry.record.is_none())?;
+        let typed = entry.parts.iter().rfind(|(label, _)| label.is_empty());
+        let label = one_line(typed.map_or("", |(_, text)| text), LABEL_CHARACTERS).into();
+        Some(Self { msg_id, label, entry: index, span: None })
+    }
 }
 
 #[derive(Serialize)]
@@ -60,7 +72,7 @@ impl<'a> Tree<'a> {
                 Part::Text(text) => Some(text.as_str()),
                 _ => None,
             });
-            let label = one_line(typed.unwrap_or_default(), 120).into();
+            let label = one_line(typed.unwrap_or_default(), LABEL_CHARACTERS).into();
             nodes.push(Node { msg_id, label, entry: entries.offset + start, span: None });
             for (depth, span) in span_tree(trace) {
                 let (span_id, parent) = (span.span_id(), span.parent_span_id());

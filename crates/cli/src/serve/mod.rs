@@ -18,7 +18,7 @@ use foldback::store::StoreError;
 
 use crate::exit::usage;
 use crate::options::amount::{count, seconds};
-use crate::options::{check_location, set};
+use crate::options::{check_location, quoted_location, set};
 use crate::screen::{LogFormat, Screen};
 use crate::settings::make_data_folder;
 use crate::signals::Signals;
@@ -48,6 +48,9 @@ pub(crate) struct Args {
     /// Change nothing, and put what folding would have saved in the ledger
     #[arg(long)]
     observe: bool,
+    /// Keep each conversation for a week, with the prompts that were sent, for `foldback view`
+    #[arg(long)]
+    record: bool,
     /// An SQLite file, or a postgres:// address [default: a file in your data folder]
     #[arg(long, value_name = "PATH|URL")]
     store: Option<PathBuf>,
@@ -68,6 +71,19 @@ pub(crate) struct Args {
 impl Args {
     pub(crate) fn has_command(&self) -> bool {
         !self.command.is_empty()
+    }
+
+    fn location(&self) -> Result<PathBuf> {
+        match &self.store {
+            Some(location) => Ok(location.clone()),
+            None => Ok(make_data_folder()?.join(STORE_NAME)),
+        }
+    }
+
+    /// How to find the recordings, if there are any.
+    fn where_recorded(&self) -> Option<String> {
+        let store = quoted_location(&self.location().ok().filter(|_| self.record)?);
+        Some(format!("`foldback list --store {store}` finds what is recorded."))
     }
 }
 
@@ -107,10 +123,13 @@ pub(crate) async fn execute(args: &Args, screen: &Screen) -> Result<()> {
     open.tasks.shutdown().await;
     let flushed = flush(&proxy, &mut signals, screen).await;
     summary::print(&proxy.totals(), args.observe, entries.try_iter(), &upstreams, screen);
+    if let Some(line) = args.where_recorded().filter(|_| args.has_command()) {
+        screen.notice(&format!("foldback: {line}"));
+    }
     match flushed {
         Some(Ok(())) => {}
-        Some(Err(error)) => screen.warning(&format!("the ledger lacks the last requests: {error}")),
-        None => screen.warning("the ledger may lack the last requests: its write was interrupted"),
+        Some(Err(error)) => screen.warning(&format!("the store lacks the last requests: {error}")),
+        None => screen.warning("the store may lack the last requests: its write was interrupted"),
     }
     ended
 }
@@ -127,6 +146,7 @@ fn announce(args: &Args, address: &Address, upstreams: &Upstreams, screen: &Scre
     if args.observe {
         text += "It only observes, and changes nothing. `foldback usage` shows what folding would save.\n";
     }
+    text.extend(args.where_recorded().map(|line| line + "\n"));
     match args.log_format {
         LogFormat::Text => terminal::print(&text)?,
         // A collector reads both streams, and takes each line for JSON.
@@ -135,8 +155,8 @@ fn announce(args: &Args, address: &Address, upstreams: &Upstreams, screen: &Scre
     Ok(())
 }
 
-/// Stores the rest of the ledger. The signal that ended the command may arrive only now, so a signal
-/// stops the wait only once the store has proved slow.
+/// Stores the rest of the ledger and the recordings. The signal that ended the command may arrive only
+/// now, so a signal stops the wait only once the store has proved slow.
 async fn flush(
     proxy: &Proxy,
     signals: &mut Signals,
@@ -150,7 +170,7 @@ async fn flush(
             None => {}
         }
     }
-    screen.notice("foldback: waiting for the store to take the ledger; Ctrl-C gives up");
+    screen.notice("foldback: waiting for the store to take the last requests; Ctrl-C gives up");
     signals.unless(proxy.flush()).await
 }
 
@@ -162,13 +182,10 @@ async fn configure(args: &Args, upstreams: &Upstreams) -> Result<ProxyBuilder> {
     };
     let proxy =
         upstreams.on_proxy(Proxy::builder(policy.with_notes(args.notes).with_counter(O200k)));
-    let proxy = proxy.observe(args.observe);
+    let proxy = proxy.observe(args.observe).record(args.record);
     let proxy = set(proxy, args.idle_timeout, ProxyBuilder::idle_timeout);
     let proxy = set(proxy, args.max_request_bytes, ProxyBuilder::max_request_bytes);
-    let location = match args.store.clone() {
-        Some(location) => location,
-        None => make_data_folder()?.join(STORE_NAME),
-    };
+    let location = args.location()?;
     check_location(&location)?;
     let store = foldback::store::open_state(&location).await.context("cannot open the store")?;
     // The first count loads the tokeniser's tables, which the first request should not wait for.

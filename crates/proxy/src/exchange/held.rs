@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use foldback_provider::schema::ToolResult;
 use foldback_provider::wire::{Next, Offered, RawItem, RawRequest};
+use foldback_store::recording::Owner;
 
 use super::round::{Answer, Outgoing};
 use super::{Ending, Exchange, REFUSED_A_CLIP};
@@ -41,7 +42,7 @@ impl Exchange {
                 Answer::Refused(refusal) => return self.give_up(refusal),
             };
             if round.next != Next::RefuseCalls {
-                self.save_continuation(&request, &[]).await;
+                self.save_continuation(&request, &[], None).await;
                 return Ok(Ending::Relayed { has_reply: true });
             }
             shared.tally.problem(REFUSED_A_CLIP.into());
@@ -54,13 +55,16 @@ impl Exchange {
     }
 
     /// Remembers how to go on from the reply to `request`, whose last round waits for our `results`.
+    /// Those quote the conversation of their `owner`.
     pub(super) async fn save_continuation(
         &mut self,
         request: &RawRequest<'_>,
         results: &[RawItem<'_>],
+        owner: Option<&Owner>,
     ) {
         let (ids, gap_lines) = (self.relay.ids(request), self.relay.gap_lines());
-        let saving = Continuation::save(&self.shared.records, self.user, &ids, results, gap_lines);
+        let saving =
+            Continuation::save(&self.shared.records, self.user, owner, &ids, results, gap_lines);
         let outcome = saving.await;
         self.report_store(outcome);
     }

@@ -22,6 +22,7 @@ use crate::failure::Failure;
 use crate::ledger::Tab;
 use crate::outlet::Outlet;
 use crate::proxy::Shared;
+use crate::record::Tape;
 use crate::route::Purpose;
 use crate::session::{Reply, Session};
 use crate::upstream::Target;
@@ -42,9 +43,13 @@ pub(crate) struct Exchange {
     pub(crate) target: Target,
     /// The client's own bytes.
     pub(crate) as_sent: Bytes,
+    /// The same decompressed, if we can read their encoding.
+    pub(crate) plain: Option<Bytes>,
     pub(crate) outlet: Outlet,
     pub(crate) relay: Relay,
     pub(crate) tab: Tab,
+    /// If its calls are recorded.
+    pub(crate) tape: Option<Tape>,
     /// The head of the provider's latest success.
     pub(crate) head: Response<()>,
     pub(crate) has_sent: bool,
@@ -60,9 +65,8 @@ enum Ending {
 }
 
 impl Exchange {
-    /// `body` is the request once it is decompressed, if we can read its encoding.
-    pub(crate) async fn run(mut self, body: Option<Bytes>) {
-        let shared = Arc::clone(&self.shared);
+    pub(crate) async fn run(mut self) {
+        let (shared, body) = (Arc::clone(&self.shared), self.plain.clone());
         if self.purpose == Purpose::Reply {
             shared.tally.request();
         }
@@ -106,6 +110,9 @@ impl Exchange {
         let Shared { records, tally, .. } = &*Arc::clone(&self.shared);
         compute(is_heavy, || session.read(own));
         self.tab.set_conversation(&session.opening(self.user));
+        if let Some(tape) = &mut self.tape {
+            tape.follow(&session.trail);
+        }
         self.report_store(session.load(records, self.protocol).await);
         let replacements = compute(is_heavy, || session.replacements(own));
         let mut request = own.clone();
@@ -150,7 +157,7 @@ impl Exchange {
             let reply = Reply { shown: &shown, rounds: hidden.items(), is_kept: !ids.is_empty() };
             self.report_store(session.save_reply(records, own, reply).await);
         }
-        self.save_continuation(own, hidden.latest_results()).await;
+        self.save_continuation(own, hidden.latest_results(), Some(&session.trail.owner)).await;
         Ok(Ending::Relayed { has_reply: true })
     }
 

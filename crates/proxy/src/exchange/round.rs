@@ -11,6 +11,7 @@ use foldback_provider::{Decoder, Protocol};
 
 use super::Exchange;
 use crate::failure::Failure;
+use crate::record::Awaited;
 use crate::route::Purpose;
 use crate::upstream;
 
@@ -35,12 +36,18 @@ pub(super) struct Refusal {
 }
 
 impl Exchange {
-    pub(super) async fn send(&mut self, body: Option<Bytes>) -> Result<reqwest::Response, Failure> {
+    /// Sends `body`, or else the client's own bytes. `whole` is the request that it was folded from.
+    async fn send(
+        &mut self,
+        body: Option<Bytes>,
+        whole: Option<&RawRequest<'_>>,
+    ) -> Result<reqwest::Response, Failure> {
         let mut target = self.target.clone().uncompressed_reply();
         if std::mem::replace(&mut self.has_sent, true) {
             target = target.follow_up();
         }
         self.tab.sending();
+        let awaited = self.record(body.as_ref(), whole);
         let outcome = match body {
             Some(body) => self.shared.upstream.send(target.new_body(), body).await,
             None => self.shared.upstream.send(target, self.as_sent.clone()).await,
@@ -50,12 +57,25 @@ impl Exchange {
             Ok(response) => self.tab.failed(response.status()),
             Err(failure) => self.tab.failed(failure.status),
         }
-        outcome
+        match awaited {
+            Some(awaited) => Ok(awaited.watch(outcome?)),
+            None => outcome,
+        }
+    }
+
+    fn record(&mut self, body: Option<&Bytes>, whole: Option<&RawRequest<'_>>) -> Option<Awaited> {
+        let tape = self.tape.as_mut()?;
+        let body = body.or(self.plain.as_ref());
+        let Some(sent) = body.and_then(|body| RawRequest::parse(self.protocol, body).ok()) else {
+            tape.unreadable();
+            return None;
+        };
+        Some(tape.call(&sent, whole.unwrap_or(&sent).items(), self.tab.sent_at()))
     }
 
     /// Sends a request that was not folded, whose response the client gets as it comes.
     pub(super) async fn forward(&mut self, body: Option<Bytes>) -> Result<Response, Failure> {
-        let response = self.send(body).await?;
+        let response = self.send(body, None).await?;
         Ok(self.tab.pass_on(response))
     }
 
@@ -65,7 +85,7 @@ impl Exchange {
         outgoing: Outgoing,
         request: &RawRequest<'_>,
     ) -> Result<Answer, Failure> {
-        let mut response = self.send(outgoing.body).await?;
+        let mut response = self.send(outgoing.body, Some(request)).await?;
         let (status, mut head) = (response.status(), upstream::head_of(&response));
         if !status.is_success() {
             let body = read_whole(response).await?;

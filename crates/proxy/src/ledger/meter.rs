@@ -9,7 +9,7 @@ use foldback_store::LedgerEntry;
 use serde_json::{Map, Value};
 
 #[derive(Default)]
-pub(super) struct Meter {
+pub(crate) struct Meter {
     /// Known from the first byte.
     is_stream: Option<bool>,
     /// A whole body, or the line of a stream that has not ended yet.
@@ -22,7 +22,7 @@ pub(super) struct Meter {
 }
 
 impl Meter {
-    pub(super) fn push(&mut self, chunk: &[u8]) {
+    pub(crate) fn push(&mut self, chunk: &[u8]) {
         if (self.bytes.len() + self.data.len()) as u64 > Decoder::MAX_BYTES {
             return;
         }
@@ -42,7 +42,7 @@ impl Meter {
     }
 
     /// Fills in what the response has reported so far. Returns false if that is no usage at all.
-    pub(super) fn read_into(mut self, entry: &mut LedgerEntry) -> bool {
+    pub(crate) fn read_into(mut self, entry: &mut LedgerEntry) -> bool {
         if self.is_stream == Some(true) {
             self.end_line();
             self.end_event();

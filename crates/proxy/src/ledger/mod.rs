@@ -13,6 +13,7 @@ use tokio::runtime::Handle;
 use uuid::Uuid;
 
 use crate::totals::Tally;
+pub(crate) use meter::Meter;
 pub(crate) use tab::{Tab, fingerprint};
 
 /// Entries wait this long, so that many share one write, and so that a request's own writes go first.

@@ -1,7 +1,7 @@
 //! Observing: a request and its response pass untouched, and we work on copies of them afterwards.
 //!
 //! So nothing that goes wrong here can fail a request or hold it up. The folds that we work out stay in
-//! memory. The store gets only the ledger, so a proxy that folds later finds nothing of them.
+//! memory. The store gets only the ledger and any recording, so a proxy that folds later finds nothing of them.
 
 mod copy;
 mod queue;
@@ -18,6 +18,7 @@ use crate::credential::User;
 use crate::failure::Failure;
 use crate::ledger::Tab;
 use crate::proxy::Shared;
+use crate::record::{Awaited, Tape};
 use crate::upstream::{self, Target};
 use copy::{Copier, Duplicate};
 use queue::Queue;
@@ -34,6 +35,8 @@ pub(crate) struct Observed {
     pub(crate) user: User,
     pub(crate) protocol: Protocol,
     pub(crate) tab: Tab,
+    /// If it is recorded.
+    pub(crate) tape: Option<Tape>,
 }
 
 /// Queues the work on a request when it is dropped, so however the request ends.
@@ -120,15 +123,19 @@ impl Drop for Watch {
 }
 
 impl Observed {
-    /// Makes the request's entry in the ledger.
+    /// Makes the request's entry in the ledger, and records it.
     fn enter(mut self, request: &Duplicate, outcome: Outcome) {
         let tally = Arc::clone(&self.shared.tally);
         // The retry of a request that failed must find the conversation as it was.
         let is_answered = matches!(outcome, Outcome::Replied(_));
-        if let Err(reason) = self.read(request, is_answered)
+        let mut awaited = None;
+        if let Err(reason) = self.read(request, is_answered, &mut awaited)
             && is_answered
         {
             tally.no_forecast(reason);
+        }
+        if let (Some(tape), None) = (&self.tape, &awaited) {
+            tape.unreadable();
         }
         match outcome {
             Outcome::ClientLeft => {}
@@ -136,27 +143,49 @@ impl Observed {
             Outcome::Refused(status) => {
                 self.tab.failed(status);
                 tally.problem(format!("the provider answered {status}"));
+                if let Some(awaited) = &mut awaited {
+                    awaited.answered(status);
+                }
             }
-            Outcome::Replied(reply) => self.tab.read().push(&reply.take().unwrap_or_default()),
+            Outcome::Replied(reply) => {
+                let reply = reply.take().unwrap_or_default();
+                self.tab.read().push(&reply);
+                if let Some(awaited) = &mut awaited {
+                    awaited.answered(StatusCode::OK);
+                    awaited.push(&reply);
+                }
+            }
         }
     }
 
     /// Finds the request's model and conversation, and if it `is_answered`, what folding would have
-    /// sent. The error is the reason why there is no such forecast.
-    fn read(&mut self, request: &Duplicate, is_answered: bool) -> Result<(), String> {
+    /// sent. The error is the reason why there is no such forecast. A request that is recorded sets
+    /// `awaited`, which takes its response.
+    fn read(
+        &mut self,
+        request: &Duplicate,
+        is_answered: bool,
+        awaited: &mut Option<Awaited>,
+    ) -> Result<(), String> {
         let body = request.take()?;
         let request = RawRequest::parse(self.protocol, &body).map_err(|error| error.to_string())?;
         self.tab.describe(&request);
+        let sent_at = self.tab.sent_at();
         if request.continues().is_some() {
+            *awaited = self.tape.as_mut().map(|tape| tape.call(&request, request.items(), sent_at));
             return Err("the provider holds its history, under previous_response_id".into());
         }
         let Shared { pool, tally, .. } = &*self.shared;
         let (mut session, _) = pool.take(self.user, &request);
         session.read(&request);
         self.tab.set_conversation(&session.opening(self.user));
+        if let Some(tape) = &mut self.tape {
+            tape.follow(&session.trail);
+            *awaited = Some(tape.call(&request, request.items(), sent_at));
+        }
         let mut outcome = Ok(());
         if is_answered {
-            outcome = session.forecast(&request, self.tab.sent_at()).map(|folded| {
+            outcome = session.forecast(&request, sent_at).map(|folded| {
                 tally.forecast(&folded);
                 self.tab.forecast(&folded, session.folder.unfolded_tokens());
             });

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use foldback_provider::wire::RawItem;
 use foldback_store::StoreError;
+use foldback_store::recording::Owner;
 use serde::{Deserialize, Serialize};
 
 use super::identity::key_of_response;
@@ -27,6 +28,7 @@ impl Continuation {
     pub(crate) async fn save(
         records: &Arc<Records>,
         user: User,
+        owner: Option<&Owner>,
         ids: &[String],
         results: &[RawItem<'_>],
         gap_lines: &[String],
@@ -37,7 +39,7 @@ impl Continuation {
         let mut record = Record::default();
         record.continuation = Some(Self { id: last.clone(), results, gap_lines: gap_lines.into() });
         let keys: Vec<_> = ids.iter().map(|id| key_of_response(user, id)).collect();
-        records.put(&keys, &record).await
+        records.put(&keys, &record, owner).await
     }
 
     /// What was saved for the response `id`, and whether the store could be asked.

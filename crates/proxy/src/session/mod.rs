@@ -25,6 +25,7 @@ use foldback_store::StoreError;
 
 use crate::Policy;
 use crate::credential::User;
+use crate::record::Trail;
 pub(crate) use continuation::Continuation;
 use identity::{Digest, Identity, Point, replies};
 pub(crate) use pool::Pool;
@@ -42,6 +43,8 @@ pub(crate) type Replacement = (Range<usize>, Arc<[RawItem<'static>]>);
 
 pub(crate) struct Session {
     pub(crate) folder: RequestFolder,
+    pub(crate) trail: Trail,
+    user: User,
     identity: Identity,
     /// About how much memory it takes.
     bytes: usize,
@@ -54,7 +57,8 @@ pub(crate) struct Session {
     state: Option<(usize, RequestState)>,
     /// The latest time that is stored for this history.
     sent_at: Option<Timestamp>,
-    /// The record of the latest reply with its keys, in case the store fails before the next request.
+    /// The record of the latest reply with its keys, in case the store does not have it for the next
+    /// request: it may fail, and it refuses what quotes a deleted recording.
     latest: Option<(Vec<Digest>, Record)>,
 }
 
@@ -72,6 +76,8 @@ impl Session {
     fn new(user: User, protocol: Protocol, policy: Policy) -> Self {
         Self {
             folder: RequestFolder::new(protocol, policy),
+            trail: Trail::new("".into(), 0),
+            user,
             identity: Identity::new(user, protocol),
             bytes: 0,
             loaded: 0,
@@ -86,6 +92,7 @@ impl Session {
     /// Reads what is new in the client's history.
     pub(crate) fn read(&mut self, request: &RawRequest<'_>) {
         let unchanged = self.identity.update(request);
+        self.trail.advance(self.recording(), request.items().len());
         self.loaded = self.loaded.min(unchanged);
         let same_items =
             self.identity.points()[..unchanged].last().map_or(0, |point| point.items.end);
@@ -113,8 +120,10 @@ impl Session {
         let points = self.identity.points();
         let keys: Vec<_> = points[self.loaded..].iter().map(|point| point.key).collect();
         let (mut found, outcome) = records.get(&keys).await;
-        if let Some((keys, record)) = self.latest.take().filter(|_| outcome.is_err()) {
-            found.extend(keys.into_iter().map(|key| (key, record.clone())));
+        if let Some((keys, record)) = self.latest.take() {
+            for key in keys {
+                found.entry(key).or_insert_with(|| record.clone());
+            }
         }
 
         for (index, point) in points.iter().enumerate().skip(self.loaded).rev() {
@@ -166,7 +175,7 @@ impl Session {
         let mut record = Record::with_state(state.map(|(_, state)| state));
         self.sent_at = Some(Timestamp::now());
         record.sent_at = self.sent_at;
-        records.put(&[points[index].key], &record).await
+        records.put(&[points[index].key], &record, Some(&self.trail.owner)).await
     }
 
     /// Stores what goes with the `reply` to the client's `request`: its hidden rounds, and a state that
@@ -211,7 +220,7 @@ impl Session {
             return Ok(());
         }
         let (keys, record) = self.latest.insert((echo.keys, record));
-        records.put(keys, record).await
+        records.put(keys, record, Some(&self.trail.owner)).await
     }
 
     /// Whether [`save_reply`](Self::save_reply) may have anything to store, even with no hidden round.

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use foldback_provider::RequestState;
 use foldback_provider::schema::Timestamp;
+use foldback_store::recording::Owner;
 use foldback_store::{StoreError, StoreErrorKind};
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
@@ -27,7 +28,14 @@ pub(crate) struct Records {
     store: Arc<dyn StateStore>,
     keep_for: Duration,
     /// What the store has failed to take. While there is any, one task keeps offering it again.
-    unsaved: Mutex<HashMap<Digest, Arc<[u8]>>>,
+    unsaved: Mutex<HashMap<Digest, Arc<Value>>>,
+}
+
+/// A record as it is written.
+struct Value {
+    bytes: Vec<u8>,
+    /// The conversation that it quotes, whose recording it is deleted with.
+    owner: Option<Owner>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -93,7 +101,7 @@ impl Records {
     ) -> (HashMap<Digest, Record>, Result<(), StoreError>) {
         let unsaved: Vec<_> = {
             let unsaved = self.unsaved();
-            keys.iter().filter_map(|key| Some((key, unsaved.get(key)?.to_vec()))).collect()
+            keys.iter().filter_map(|key| Some((key, unsaved.get(key)?.bytes.clone()))).collect()
         };
         let stored_keys: Vec<_> = keys.iter().map(|key| [PREFIX, key].concat()).collect();
         let stored_keys: Vec<_> = stored_keys.iter().map(Vec::as_slice).collect();
@@ -112,8 +120,10 @@ impl Records {
         self: &Arc<Self>,
         keys: &[Digest],
         record: &Record,
+        owner: Option<&Owner>,
     ) -> Result<(), StoreError> {
-        let value: Arc<[u8]> = serde_json::to_vec(record).unwrap_or_default().into();
+        let bytes = serde_json::to_vec(record).unwrap_or_default();
+        let value = Arc::new(Value { bytes, owner: owner.cloned() });
         let mut outcome = Ok(());
         for key in keys {
             let is_failing = !self.unsaved().is_empty();
@@ -127,12 +137,12 @@ impl Records {
         outcome
     }
 
-    fn put_later(self: &Arc<Self>, key: Digest, value: &Arc<[u8]>) {
+    fn put_later(self: &Arc<Self>, key: Digest, value: &Arc<Value>) {
         let mut unsaved = self.unsaved();
         if unsaved.is_empty() {
             tokio::spawn(Self::retry(Arc::downgrade(self)));
         }
-        if unsaved.values().map(|value| value.len()).sum::<usize>() <= MAX_UNSAVED_BYTES {
+        if unsaved.values().map(|value| value.bytes.len()).sum::<usize>() <= MAX_UNSAVED_BYTES {
             unsaved.insert(key, Arc::clone(value));
         }
     }
@@ -156,11 +166,15 @@ impl Records {
         }
     }
 
-    async fn write(&self, key: &Digest, value: &[u8]) -> Result<(), StoreError> {
-        self.store.put(&[PREFIX, key].concat(), value, self.keep_for).await
+    async fn write(&self, key: &Digest, value: &Value) -> Result<(), StoreError> {
+        let key = [PREFIX, key].concat();
+        match self.store.recordings().zip(value.owner.as_ref()) {
+            Some((store, owner)) => store.put_owned(owner, &key, &value.bytes, self.keep_for).await,
+            None => self.store.put(&key, &value.bytes, self.keep_for).await,
+        }
     }
 
-    fn unsaved(&self) -> MutexGuard<'_, HashMap<Digest, Arc<[u8]>>> {
+    fn unsaved(&self) -> MutexGuard<'_, HashMap<Digest, Arc<Value>>> {
         self.unsaved.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -11,6 +11,7 @@ mod limits;
 mod observing;
 mod pauses;
 mod provider;
+mod record;
 mod recordings;
 mod rounds;
 mod service;

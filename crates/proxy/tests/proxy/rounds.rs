@@ -14,7 +14,7 @@ use crate::{builder, history, start, start_on};
 
 const OURS: [&str; 3] = ["search_trace", "read_trace", "keep_notes"];
 
-fn read(page: usize) -> Say {
+pub(crate) fn read(page: usize) -> Say {
     Say::text("Reading.").call("read", json!({"page": page, "exact": true}))
 }
 
@@ -22,7 +22,7 @@ fn search(query: &str) -> Say {
     Say::default().call("search_trace", json!({"query": query}))
 }
 
-fn page(number: usize) -> String {
+pub(crate) fn page(number: usize) -> String {
     let filler = "Nothing much happens on this line.\n".repeat(12);
     format!("{filler}The password of page {number} is word{number}x.\n{filler}")
 }
@@ -32,7 +32,7 @@ fn extends(later: &Value, earlier: &Value) -> bool {
 }
 
 /// Reads 40 pages, keeps notes when asked to, and then looks for the second page's password.
-fn reader() -> impl FnMut(&Value) -> Answer {
+pub(crate) fn reader() -> impl FnMut(&Value) -> Answer {
     let mut pages = 0;
     move |body| {
         let last = history(body).last().unwrap().to_string();
@@ -53,7 +53,7 @@ fn reader() -> impl FnMut(&Value) -> Answer {
 }
 
 /// Runs the reader's whole task, with each request going to the address that `next_url` gives.
-async fn read_the_book(mut agent: Agent, mut next_url: impl AsyncFnMut() -> String) {
+pub(crate) async fn read_the_book(mut agent: Agent, mut next_url: impl AsyncFnMut() -> String) {
     for number in 1.. {
         let reply = agent.step(&next_url().await, &page(number)).await;
         assert!(!OURS.iter().any(|name| reply.raw.contains(name)), "{}", reply.raw);

@@ -2,15 +2,17 @@
 
 const FILTERS = ["shown", "new", "folded", "all"];
 
+const entryAt = (place) => stored.find((entry) => placeOf(entry) === place);
+
 /**
- * A message or a record goes by its place. What has none, or is a clipped copy, goes by its index.
+ * A message or a record goes by its place. What has none of its own, as a copy or on a later fork, goes by its index.
  * `entry` is the one on the screen, whether the reader or the page picked it.
  */
 function addressOf({ call, filter, search }, entry) {
   const fields = new URLSearchParams();
   if (data.calls.length > 0) fields.set("call", call + 1);
   fields.set("list", filter);
-  if (entry?.msg_id && entry.index < data.stored) fields.set("record", placeOf(entry));
+  if (entry?.msg_id && entry === entryAt(placeOf(entry))) fields.set("record", placeOf(entry));
   else if (entry) fields.set("item", entry.index);
   if (search) fields.set("q", search);
   return `#${fields}`;
@@ -23,7 +25,7 @@ function viewAt(address) {
   const call = parseInt(fields.get("call")) - 1;
   const filter = FILTERS.find((name) => name === fields.get("list")) ?? (place || fields.has("q") ? "all" : "shown");
   const item = fields.get("item");
-  const chosen = place ? stored.find((entry) => placeOf(entry) === place) : data.entries[parseInt(item)];
+  const chosen = place ? entryAt(place) : data.entries[parseInt(item)];
   const sought = place ? `record ${place}` : item && `item ${item}`;
   return {
     call: Number.isNaN(call) ? last : clamp(call, 0, last),

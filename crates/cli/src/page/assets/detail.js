@@ -13,6 +13,8 @@ const TITLES = {
   marker: "Marker",
   header: "Header of a trace",
   reminder: "Reminder to keep notes",
+  settings: "The rest of the request",
+  other: "Item",
 };
 
 function action(label, onClick) {
@@ -58,8 +60,9 @@ function textBlock(text, query, actions, reading) {
 /** Buttons that lead from an entry to its other form, and to the call that it belongs to. */
 function links(entry, prompt, go) {
   const [whole, shown, buttons] = [wholeOf(entry), prompt.copyOf(entry), []];
-  if (entry !== whole) buttons.push(action("This is a clip. Show the whole record", () => go({ chosen: whole })));
-  else if (shown && shown !== whole) buttons.push(action("Show how this call clipped it", () => go({ chosen: shown })));
+  if (entry.is_rewritten) buttons.push(action("This was changed. Show it as it first was", () => go({ chosen: whole })));
+  else if (entry !== whole) buttons.push(action("This is a clip. Show the whole record", () => go({ chosen: whole })));
+  else if (shown && shown !== whole) buttons.push(action(`Show how this call ${shown.is_rewritten ? "changed" : "clipped"} it`, () => go({ chosen: shown })));
   const call = shown && entry.first_call !== undefined ? -1 : (entry.first_call ?? data.calls.findIndex((it) => it.reply === entry.index));
   if (call >= 0) {
     const chosen = entry.first_call === undefined ? undefined : entry;

@@ -7,13 +7,16 @@ for (const [index, entry] of data.entries.entries()) {
   entry.parts = entry.parts.filter(([label, text]) => label !== "(reasoning)" || text.trim() !== "");
 }
 
+/** Whether only prompts hold it. */
+const isWritten = (entry) => entry.first_call !== undefined;
+
 const preamble = data.entries.slice(0, data.preamble);
 const stored = [...preamble, ...data.order.map((index) => data.entries[index])];
 // Markers, headers and reminders, which only prompts hold.
-const written = data.entries.slice(data.stored).filter((entry) => entry.original === undefined);
+const written = data.entries.filter((entry) => isWritten(entry) && entry.original === undefined);
 
 const spans = new Map(data.tree.map((node) => [`${node.msg_id} ${node.span_id}`, node]));
-const spanOf = (entry) => (entry.span_id ? spans.get(`${entry.msg_id} ${entry.span_id}`) : undefined);
+const spanOf = (entry) => (entry?.span_id ? spans.get(`${entry.msg_id} ${entry.span_id}`) : undefined);
 
 /** The record itself, given either it or a clipped copy. */
 const wholeOf = (entry) => data.entries[entry.original ?? entry.index];
@@ -26,11 +29,12 @@ const keepsNotes = (entry) => entry.kind === "reply" && entry.parts.some(([label
 /** One word for an entry, in its line and for a search. */
 const labelOf = (entry) => entry.name ?? entry.note?.replace("_", "-") ?? (keepsNotes(entry) ? "notes" : entry.kind);
 
-/** A call keeps the start of an earlier call's prompt and adds to it, so this walks back. */
-function entriesOf(call) {
-  const indices = new Array(call.kept + call.added.length);
+/** A call keeps the start of an earlier call's prompt and adds to it, so this walks back. Its history is kept likewise. */
+function entriesOf(call, changeOf = (call) => call) {
+  const indices = new Array(changeOf(call).kept + changeOf(call).added.length);
   for (let missing = indices.length; missing > 0; call = data.calls[call.previous]) {
-    for (; missing > call.kept; missing--) indices[missing - 1] = call.added[missing - 1 - call.kept];
+    const { kept, added } = changeOf(call);
+    for (; missing > kept; missing--) indices[missing - 1] = added[missing - 1 - kept];
   }
   return indices.map((index) => data.entries[index]);
 }
@@ -42,6 +46,8 @@ class Prompt {
     this.shown = call ? [...preamble, ...entriesOf(call)] : [];
     this.copies = new Map(this.shown.map((entry) => [wholeOf(entry), entry]));
     this.fresh = new Set(this.shown.slice(call?.cached ? preamble.length + call.kept : 0));
+    // A recording of the proxy holds rewinds and forks too, so each call says what its history had.
+    this.history = call?.history && new Set(entriesOf(call, (call) => call.history).map(wholeOf));
     this.folded = stored.filter((entry) => this.statusOf(entry) === "folded");
 
     const previous = data.calls[call?.previous];
@@ -58,10 +64,13 @@ class Prompt {
   statusOf(entry) {
     if (!this.call) return "";
     const copy = this.copyOf(entry);
+    if (copy?.is_rewritten) return "rewritten";
     if (copy) return copy.original === undefined ? "shown" : "clipped";
     const { index } = wholeOf(entry);
-    if (index >= data.stored) return "elsewhere";
+    if (isWritten(wholeOf(entry))) return "elsewhere";
     if (index === this.call.reply) return "answer";
+    if (this.history?.has(wholeOf(entry))) return "folded";
+    if (this.history) return index > (this.call.reply ?? Infinity) ? "later" : "elsewhere";
     if (!this.mayShow(entry)) return "apart";
     if (index > this.call.reply) return "later";
     return wholeOf(entry).is_withheld ? "refused" : "folded";

@@ -5,6 +5,7 @@ const PREVIEW_CHARACTERS = 240;
 const STATUS_LABELS = {
   folded: "folded",
   clipped: "clipped",
+  rewritten: "changed",
   refused: "refused",
   answer: "this call's reply",
   apart: "another chain",

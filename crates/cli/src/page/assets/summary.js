@@ -19,19 +19,20 @@ function showHeading() {
   if (recorded) {
     const cached = Math.round((100 * recorded.cache_read_tokens) / recorded.input_tokens);
     const beside = `in, ${cached}% cached; ${compact(recorded.output_tokens)} out`;
-    byId("totals").append(total("recorded", "The log recorded", compact(recorded.input_tokens), beside));
+    byId("totals").append(total("recorded", data.calls[0].history ? "The provider reported" : "The log recorded", compact(recorded.input_tokens), beside));
   }
-  const ratio = data.cost_ratio.toFixed(2);
-  const verdict = ratio < 1 ? "saving" : ratio > 1 ? "loss" : "";
   byId("totals").append(
     total("", "Peak prompt", compact(totals.peak_tokens), `vs ${compact(baseline.peak_tokens)}`),
     total("", "Prompt tokens", compact(totals.total_tokens), `vs ${compact(baseline.total_tokens)}`),
-    total(`cost ${verdict}`, "Computed cost", `${ratio}×`, data.agent ? "vs what the agent sent" : "vs sending everything"),
   );
+  if (data.cost_ratio === null) return;
+  const ratio = data.cost_ratio.toFixed(2);
+  const verdict = ratio < 1 ? "saving" : ratio > 1 ? "loss" : "";
+  byId("totals").append(total(`cost ${verdict}`, "Computed cost", `${ratio}×`, data.agent ? "vs what the agent sent" : "vs sending everything"));
 }
 
 function showCallSummary(index, prompt) {
-  const { tokens, cached, fold, previous, reported, reply } = data.calls[index];
+  const { tokens, cached, fold, previous, reported, reply, remark } = data.calls[index];
   const strong = (text) => element("b", "", text);
   const span = spanOf(data.entries[reply]);
   const left = prompt.dropped.length > 0 ? counted(prompt.dropped.length, "record") : "by clipping";
@@ -42,6 +43,7 @@ function showCallSummary(index, prompt) {
     strong(counted(tokens, "token")),
     `: ${grouped(cached)} cached and ${grouped(tokens - cached)} fresh.`,
     previous === null ? "" : ` ${grouped(prompt.added.size)} new since call ${grouped(previous + 1)}.`,
+    remark ? strong(` ${remark}`) : "",
   );
   if (reported) {
     const { input_tokens, cache_read_tokens, output_tokens } = reported.usage;

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import unittest
+from http.client import HTTPConnection
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -104,6 +105,18 @@ class Installed(unittest.TestCase):
                 "ANTHROPIC_BASE_URL": origin,
             }
             self.assertEqual(first.environment, variables)
+
+    def test_it_listens_where_it_is_told_to_for_each_host_of_a_list(self) -> None:
+        hosts = ["one.test", "two.test"]
+        with self.serve(listen="127.0.0.1:0", allow_host=hosts) as proxy:
+            statuses = []
+            for host in [*hosts, "three.test"]:
+                connection = HTTPConnection("127.0.0.1", port_of(proxy.openai_base_url))
+                with contextlib.closing(connection):
+                    connection.request("GET", "/v1/models", headers={"Host": host})
+                    statuses.append(connection.getresponse().status)
+        # The provider has no such route.
+        self.assertEqual(statuses, [404, 404, 403])
 
     def test_an_error_names_why_it_could_not_start(self) -> None:
         taken = self.enterContext(socket.create_server(("127.0.0.1", 0))).getsockname()[

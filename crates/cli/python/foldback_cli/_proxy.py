@@ -61,7 +61,7 @@ def serve(*, log: IO[str] | None = None, **options: Unpack[Options]) -> Iterator
 
     Raises `StartError` if it cannot start.
     """
-    if options.get("port") is None:
+    if options.get("port") is None and options.get("listen") is None:
         options["port"] = 0
     keeper = [sys.executable, "-I", "-S", "-c", KEEPER]
     process = _start([*flags_for(options), "--", *keeper])

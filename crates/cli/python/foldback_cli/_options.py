@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from typing import TypedDict
+from typing import Literal, TypedDict
 
 
 class Options(TypedDict, total=False):
@@ -24,6 +24,7 @@ class Options(TypedDict, total=False):
     store: str | os.PathLike[str] | None
     idle_timeout: float | None
     max_request_bytes: int | None
+    log_format: Literal["text", "json"] | None
     config: str | os.PathLike[str] | None
 
 

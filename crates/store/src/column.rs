@@ -7,7 +7,7 @@ use foldback_schema::{Conversation, EntryKey, RunStatus, Timestamp};
 use serde::de::DeserializeOwned;
 
 use crate::StoreError;
-use crate::robot::{ConversationId, ListFilter, ListQuery, Summary};
+use crate::robot::{ConversationId, ListFilter, ListQuery, Summary, first_line};
 
 /// Names one open store among all that share a database.
 pub(crate) fn new_holder() -> i64 {
@@ -121,6 +121,8 @@ pub(crate) struct Listed {
     pub(crate) messages: i64,
     pub(crate) metadata: String,
     pub(crate) claimed: bool,
+    /// The entry of its first message.
+    pub(crate) first: Option<String>,
 }
 
 /// What cannot be read is left empty, so that a damaged conversation can still be found and deleted.
@@ -133,6 +135,8 @@ impl From<Listed> for Summary {
         summary.messages = row.messages.cast_unsigned();
         summary.metadata = serde_json::from_str(&row.metadata).unwrap_or_default();
         summary.claimed = row.claimed;
+        summary.first_line =
+            row.first.and_then(|json| first_line(&serde_json::from_str(&json).ok()?));
         summary
     }
 }

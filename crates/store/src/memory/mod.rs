@@ -11,7 +11,9 @@ use parking_lot::{Mutex, MutexGuard};
 
 use self::state::Values;
 use crate::StoreError;
-use crate::robot::{Claim, Commit, ConversationId, ListQuery, Page, Posted, Store, Summary};
+use crate::robot::{
+    Claim, Commit, ConversationId, ListQuery, Page, Posted, Store, Summary, first_line,
+};
 
 /// A store that lasts as long as the process. Clones share their conversations.
 #[derive(Clone, Default)]
@@ -72,8 +74,10 @@ impl Store for MemoryStore {
         let state = self.0.lock();
         let start = query.after().map_or(Bound::Unbounded, Bound::Excluded);
         let candidates = state.conversations.range((start, Bound::Unbounded));
+        let first = query.first_lines().then(|| EntryKey::from_parts(1, 2, 0));
         Ok(query.page(candidates.map(|(id, stored)| Summary {
             claimed: state.claims.contains_key(id),
+            first_line: first.and_then(|key| first_line(stored.entries.get(&key)?)),
             ..stored.summary.clone()
         })))
     }

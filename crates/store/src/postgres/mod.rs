@@ -112,7 +112,9 @@ impl Store for Postgres {
         let Scan { from, last_namespace, status } = Scan::of(query);
         let of_status = if status.is_some() { "status = $4" } else { "$4::text IS NULL" };
         let sql = format!(
-            "SELECT namespace, name, updated, status, messages, metadata, foldback_is_claimed(c)
+            "SELECT namespace, name, updated, status, messages, metadata, foldback_is_claimed(c),
+                 CASE WHEN $7 THEN (SELECT entry FROM foldback_entries e
+                     WHERE (e.conversation, e.msg_id, e.kind, e.number) = (c.id, 1, 2, 0)) END
              FROM foldback_conversations c
              WHERE (namespace, name) >= ($1, $2) AND namespace <= $3 AND {of_status}
                  AND revision IS NOT NULL AND NOT ($5 AND foldback_is_claimed(c))
@@ -120,7 +122,8 @@ impl Store for Postgres {
         );
         let unclaimed = query.filter() == ListFilter::Orphaned;
         let limit = i64::try_from(query.limit()).unwrap_or(i64::MAX).saturating_add(1);
-        let params: Params<'_> = &[&from.0, &from.1, &last_namespace, &status, &unclaimed, &limit];
+        let params: Params<'_> =
+            &[&from.0, &from.1, &last_namespace, &status, &unclaimed, &limit, &query.first_lines()];
         let rows = self.database.query(&sql, params).await?;
         let summaries: Result<Vec<_>, _> = rows.iter().map(summary).collect();
         Ok(query.page(summaries.map_err(fault::explain)?))
@@ -194,6 +197,7 @@ fn summary(row: &Row) -> Result<Summary, tokio_postgres::Error> {
         messages: row.try_get(4)?,
         metadata: row.try_get(5)?,
         claimed: row.try_get(6)?,
+        first: row.try_get(7)?,
     }))
 }
 

@@ -60,6 +60,7 @@ impl Commit {
             messages: self.messages,
             metadata: self.metadata.clone(),
             claimed: false,
+            first_line: None,
         }
     }
 }

@@ -1,9 +1,12 @@
 use std::collections::BTreeMap;
 
-use foldback_schema::{RunStatus, Timestamp};
+use foldback_schema::{Entry, RunStatus, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::robot::ConversationId;
+
+/// The most characters in a [first line](Summary::first_line).
+const LONGEST_LINE: usize = 200;
 
 /// Which conversations to list. By default, the first 100 of every namespace.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -12,12 +15,19 @@ pub struct ListQuery {
     filter: ListFilter,
     after: Option<ConversationId>,
     limit: usize,
+    first_lines: bool,
 }
 
 impl ListQuery {
     /// The conversations of every namespace.
     pub fn all() -> Self {
-        Self { namespace: None, filter: ListFilter::All, after: None, limit: 100 }
+        Self {
+            namespace: None,
+            filter: ListFilter::All,
+            after: None,
+            limit: 100,
+            first_lines: false,
+        }
     }
 
     /// The conversations of one namespace.
@@ -44,6 +54,19 @@ impl ListQuery {
     pub fn with_limit(mut self, limit: usize) -> Self {
         self.limit = limit.max(1);
         self
+    }
+
+    /// Asks for each conversation's [first line](Summary::first_line), which costs a read of its first
+    /// message. A store of your own may ignore this.
+    #[must_use]
+    pub fn with_first_lines(mut self) -> Self {
+        self.first_lines = true;
+        self
+    }
+
+    /// Whether first lines are asked for.
+    pub fn first_lines(&self) -> bool {
+        self.first_lines
     }
 
     /// The one namespace to list, if there is one.
@@ -132,16 +155,40 @@ pub struct Summary {
     pub metadata: BTreeMap<String, String>,
     /// Whether a live writer holds it.
     pub claimed: bool,
+    /// Up to 200 characters of its first message's first line, if the query
+    /// [asks for it](ListQuery::with_first_lines). It is read from that message, so no copy outlives
+    /// an erasure.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_line: Option<String>,
 }
 
 impl Summary {
     /// A summary with its other fields empty.
     pub fn new(id: ConversationId, updated: Timestamp) -> Self {
-        Self { id, updated, status: None, messages: 0, metadata: BTreeMap::new(), claimed: false }
+        Self {
+            id,
+            updated,
+            status: None,
+            messages: 0,
+            metadata: BTreeMap::new(),
+            claimed: false,
+            first_line: None,
+        }
     }
 
     /// Whether its run is under way with nobody to run it, and so needs resuming.
     pub fn is_orphaned(&self) -> bool {
         self.status == Some(RunStatus::Running) && !self.claimed
     }
+}
+
+/// The [first line](Summary::first_line) of a conversation whose first message is `entry`.
+pub(crate) fn first_line(entry: &Entry) -> Option<String> {
+    let Entry::Message(message) = entry else { return None };
+    let text = match message.as_user() {
+        Some(user) => user.content().text(),
+        None => message.as_answer()?.message().text(),
+    };
+    let line = text.trim_start().lines().next()?;
+    Some(line.trim_end().chars().take(LONGEST_LINE).collect())
 }

@@ -16,6 +16,7 @@ use foldback_schema::{Conversation, Note};
 
 pub use commit::{Commit, Posted};
 pub use id::ConversationId;
+pub(crate) use list::first_line;
 pub use list::{ListFilter, ListQuery, Page, Summary};
 pub use search::{Candidate, TermQuery};
 

@@ -62,7 +62,9 @@ pub(super) fn list(db: &Connection, path: &Path, query: &ListQuery) -> Result<Pa
     // With `?4 IS NULL OR …` in one statement, SQLite could not use the index of statuses.
     let of_status = if status.is_some() { "c.status = ?4" } else { "?4 IS NULL" };
     let mut select = db.prepare_cached(&format!(
-        "SELECT c.namespace, c.name, c.updated, c.status, c.messages, s.json, k.holder
+        "SELECT c.namespace, c.name, c.updated, c.status, c.messages, s.json, k.holder,
+             CASE WHEN ?5 THEN (SELECT json FROM entries e JOIN slots ON slots.id = e.slot
+                 WHERE (e.conversation, e.msg_id, e.kind, e.number) = (c.id, 1, 2, 0)) END
          FROM conversations c LEFT JOIN slots s ON s.id = c.metadata_slot
          LEFT JOIN claims k ON k.namespace = c.namespace AND k.name = c.name
          WHERE (c.namespace, c.name) >= (?1, ?2) AND c.namespace <= ?3 AND {of_status}
@@ -82,9 +84,11 @@ pub(super) fn list(db: &Connection, path: &Path, query: &ListQuery) -> Result<Pa
             messages: row.get(4)?,
             metadata: row.get(5).unwrap_or_default(),
             claimed,
+            first: row.get(7).unwrap_or_default(),
         }))
     };
-    let rows = select.query_and_then((from.0, from.1, last_namespace, status), summary)?;
+    let params = (from.0, from.1, last_namespace, status, query.first_lines());
+    let rows = select.query_and_then(params, summary)?;
     until_fault(rows, |candidates| query.page(candidates))
 }
 

@@ -19,6 +19,15 @@ async fn a_loaded_conversation_is_a_copy() {
     assert_eq!(store.load(&id).await.unwrap(), Some(stored));
 }
 
+#[tokio::test]
+async fn a_listing_has_the_start_of_each_first_line_only_if_it_is_asked_for() {
+    let store = MemoryStore::new();
+    put(&store, &"chat".into(), &mut running(&format!("\n{}\nmore", "长".repeat(300)))).await;
+    let line = async |query| store.list(&query).await.unwrap().conversations.remove(0).first_line;
+    assert_eq!(line(ListQuery::all()).await, None);
+    assert_eq!(line(ListQuery::all().with_first_lines()).await, Some("长".repeat(200)));
+}
+
 struct DropsNotes(MemoryStore);
 
 #[async_trait]

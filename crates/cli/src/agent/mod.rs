@@ -20,7 +20,7 @@ pub(crate) use report::Report;
 
 use crate::exit::Exit;
 use crate::input::InputLimit;
-use crate::options::{Setup, Toolbox};
+use crate::options::{Setup, Storage, Toolbox};
 use crate::screen::Screen;
 use crate::signals::Signals;
 use approval::Approver;
@@ -45,6 +45,10 @@ pub(crate) struct Args {
 impl Args {
     pub(crate) fn input_limit(&self) -> InputLimit {
         self.setup.limits.on_input()
+    }
+
+    pub(crate) fn storage(&self) -> &Storage {
+        &self.setup.storage
     }
 }
 
@@ -87,7 +91,7 @@ impl<'a> Agent<'a> {
             }
             None => Chain::builder(client),
         };
-        let options = setup.limits.on_run(RunOptions::new())?;
+        let options = setup.instructions.on_run(setup.limits.on_run(RunOptions::new())?)?;
         let id = setup.storage.id(name);
         let conversations = setup.storage.create().await?;
         let mut signals = Signals::catch()?;

@@ -59,9 +59,10 @@ impl<'a> Progress<'a> {
             }
             EventKind::Progress { text, .. } => self.screen.busy(&text),
             EventKind::Folded { report, .. } => self.folded(&report),
-            EventKind::Clipped { tokens, shown, .. } => self.screen.notice(&format!(
-                "the message is clipped to {} of its {} tokens, and the model has to ask for the rest; \
+            EventKind::Clipped { key, tokens, shown, .. } => self.screen.notice(&format!(
+                "{} is clipped to {} of its {} tokens, and the model has to ask for the rest; \
                  raise --budget to show it whole",
+                key.map_or_else(|| "the message".to_owned(), |key| one_line(&key, CALL_WIDTH)),
                 grouped(shown),
                 grouped(tokens)
             )),

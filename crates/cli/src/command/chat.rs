@@ -1,12 +1,14 @@
 //! `foldback chat`: turns until the input ends.
 
 use std::io::{self, IsTerminal};
+use std::path::Path;
 
 use anyhow::Result;
 use foldback::Request;
 use foldback::schema::{Content, Message, Part};
 
-use super::{new_name, not_empty};
+use super::new_name;
+use super::target::Target;
 use crate::agent::{self, Agent, Report};
 use crate::editor::{Editor, Typed};
 use crate::exit::{self, Exit, usage};
@@ -20,14 +22,14 @@ const HELP: &str = "\
 /resume   go on with a turn that was stopped, or that failed
 /undo     take back the last message, with its steps and its answer
 /exit     leave, as Ctrl-D does
-Ctrl-C stops a turn. End a line with \\ to add another.";
+Ctrl-C stops a turn. End a line with \\ to add another.
+Commands take no arguments. To open a message with a path, give it a second /, as in /data/.";
 
 #[derive(Debug, clap::Args)]
 #[group(skip)]
 pub(super) struct Args {
-    /// Continue this conversation, or start it [default: a new one]
-    #[arg(short, long, value_name = "NAME", value_parser = not_empty())]
-    conversation: Option<String>,
+    #[command(flatten)]
+    target: Target,
     #[command(flatten)]
     attach: agent::Attach,
     #[command(flatten)]
@@ -35,7 +37,7 @@ pub(super) struct Args {
 }
 
 pub(super) async fn execute(args: &Args, screen: &Screen) -> Result<()> {
-    let name = args.conversation.clone().unwrap_or_else(|| new_name("chat"));
+    let name = args.target.name(args.agent.storage()).await?.unwrap_or_else(|| new_name("chat"));
     let files = args.attach.files(&args.agent)?;
     let streams = io::stdout().is_terminal();
     let agent = Agent::start(&args.agent, &name, streams, screen).await?;
@@ -120,7 +122,6 @@ impl Chat<'_> {
     }
 
     async fn handle(&mut self, line: &str) -> Result<()> {
-        let is_word = |word: &str| word.chars().all(|it| it.is_ascii_alphabetic());
         let report = match line.trim() {
             "" => return Ok(()),
             "/show" => {
@@ -134,8 +135,9 @@ impl Chat<'_> {
                 self.screen.notice(HELP);
                 return Ok(());
             }
-            other if other.strip_prefix('/').is_some_and(is_word) => {
-                return Err(usage(format!("{other} is not a command, and was not sent.\n{HELP}")));
+            other if looks_like_a_command(other) => {
+                let typed = one_line(other, 60);
+                return Err(usage(format!("{typed} is not a command, and was not sent.\n{HELP}")));
             }
             message => {
                 let message =
@@ -177,4 +179,12 @@ impl Chat<'_> {
         }
         report.into_result(&self.agent.command("resume"))
     }
+}
+
+/// Whether `line` opens with `/` and a word. Before other words, a path that exists is a message.
+fn looks_like_a_command(line: &str) -> bool {
+    let first = line.split_whitespace().next().unwrap_or_default();
+    let Some(word) = first.strip_prefix('/') else { return false };
+    let is_word = word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+    is_word && (first == line || !Path::new(first).exists())
 }

@@ -12,6 +12,7 @@ mod resume;
 mod run;
 mod search;
 mod show;
+mod target;
 mod view;
 
 use std::path::PathBuf;

@@ -26,6 +26,7 @@ pub(super) async fn of(
         // An archive changes only the tools' definitions here, so an empty one will do.
         builder.archive(Conversations::new(MemoryStore::new()).archive(""))
     };
+    let options = setup.instructions.on_run(RunOptions::new())?;
     let turn = if message.is_none() && is_unanswered(&conversation) {
         warn_of_open_calls(&conversation, screen);
         builder(conversation).resume()?
@@ -40,7 +41,7 @@ pub(super) async fn of(
 
     let (chain, toolbox) =
         setup.chain(ChainBuilder::default(), screen, &mut Signals::catch()?).await?;
-    let prompt = chain.next_prompt(&turn, RunOptions::new()).await;
+    let prompt = chain.next_prompt(&turn, options).await;
     toolbox.close().await;
     prompt?.context("the run would end without asking the model")
 }

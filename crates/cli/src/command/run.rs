@@ -6,6 +6,7 @@ use anyhow::Result;
 use foldback::Request;
 use foldback::schema::Content;
 
+use super::target::Target;
 use super::{message, new_name, not_empty};
 use crate::agent::{self, Agent, Report};
 use crate::screen::Screen;
@@ -17,9 +18,8 @@ pub(super) struct Args {
     message: message::Args,
     #[command(flatten)]
     attach: agent::Attach,
-    /// Continue this conversation, or start it [default: a new one]
-    #[arg(short, long, value_name = "NAME", value_parser = not_empty())]
-    conversation: Option<String>,
+    #[command(flatten)]
+    target: Target,
     /// Make the command safe to repeat: the same key again means the same run
     #[arg(long, value_name = "KEY", value_parser = not_empty())]
     request_key: Option<String>,
@@ -30,6 +30,7 @@ pub(super) struct Args {
 }
 
 pub(super) async fn execute(args: &Args, screen: &Screen) -> Result<()> {
+    let named = args.target.name(args.agent.storage()).await?;
     let files = args.attach.files(&args.agent)?;
     let mut message = args.message.read(args.agent.input_limit(), screen)?;
     let text = Content::from(std::mem::take(&mut message.text));
@@ -39,12 +40,12 @@ pub(super) async fn execute(args: &Args, screen: &Screen) -> Result<()> {
     }
     // A key holds within one conversation, so a repeat must come to the same name.
     let by_key = || args.request_key.as_ref().map(|key| format!("request-{key}"));
-    let name = args.conversation.clone().or_else(by_key).unwrap_or_else(|| new_name("run"));
+    let name = named.or_else(by_key).unwrap_or_else(|| new_name("run"));
     let mut agent = Agent::start(&args.agent, &name, args.output.streams(), screen).await?;
     let ended =
         agent.say(request).await.and_then(|report| args.output.print(report, &agent, screen));
     let ended = ended.and_then(|()| message.check_nothing_came_late());
-    if ended.is_ok() && args.conversation.is_none() {
+    if ended.is_ok() && args.target.conversation.is_none() {
         screen.aside(&format!("kept; see its steps with `{}`", agent.command("show")));
     }
     agent.close().await;

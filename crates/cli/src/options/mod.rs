@@ -3,6 +3,7 @@
 pub(crate) mod address;
 pub(crate) mod amount;
 mod budget;
+mod instructions;
 mod limits;
 mod model;
 mod prompt;
@@ -13,6 +14,7 @@ mod toolbox;
 mod tools;
 
 pub(crate) use budget::{Allowance, Budget, Choice};
+use instructions::Instructions;
 pub(crate) use limits::{Limits, parse_price, set};
 pub(crate) use model::Model;
 pub(crate) use prompt::{Format, System};

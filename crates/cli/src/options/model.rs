@@ -42,7 +42,7 @@ pub(crate) struct Model {
     #[command(flatten)]
     typed: Typed,
     /// The model's name at its server
-    #[arg(long, value_name = "NAME")]
+    #[arg(short, long, value_name = "NAME")]
     model: Option<String>,
     /// The server, with its version, as in http://127.0.0.1:11434/v1; a key is then optional
     #[arg(long, value_name = "URL")]

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use foldback::chain::{Chain, ChainBuilder};
 
-use super::{Allowance, Budget, Limits, Model, Storage, System, Toolbox, Tools};
+use super::{Allowance, Budget, Instructions, Limits, Model, Storage, System, Toolbox, Tools};
 use crate::screen::Screen;
 use crate::settings::variable;
 use crate::signals::Signals;
@@ -17,6 +17,8 @@ pub(crate) struct Setup {
     pub(crate) budget: Budget,
     #[command(flatten)]
     pub(crate) system: System,
+    #[command(flatten)]
+    pub(crate) instructions: Instructions,
     #[command(flatten)]
     tools: Tools,
     /// Let the model search and read the other conversations of the namespace

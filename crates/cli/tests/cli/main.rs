@@ -12,7 +12,11 @@ mod cost;
 #[cfg(unix)]
 mod forks;
 #[cfg(unix)]
+mod habits;
+#[cfg(unix)]
 mod input;
+#[cfg(unix)]
+mod instructions;
 #[cfg(unix)]
 mod keys;
 #[cfg(unix)]

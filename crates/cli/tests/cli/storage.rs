@@ -20,7 +20,7 @@ fn every_command_works_on(store: &str) {
     let shown = if store.contains("://") { "URL" } else { store };
     let how = format!("foldback resume a --store {shown} --approve");
     assert_has(&run(&["run", "Write", "-c", "a"]).failed(1), &[&how]);
-    assert_has(&run(&["list"]).quiet(), &["suspended", " a\n"]);
+    assert_has(&run(&["list"]).quiet(), &["suspended", " a     Write\n"]);
     assert_has(&run(&["show", "a"]).quiet(), &["waits for approval"]);
     assert_eq!(run(&["resume", "a", "--approve"]).quiet(), "wrote a\n");
     let chat = ["chat", "-c", "a", "--yes", "--store", store];

@@ -1,4 +1,4 @@
-//! A conversation with what version 2 added: files, citations, notes, pins, costs and the rest.
+//! A conversation with what later versions added: files, citations, notes, pins, summaries and the rest.
 
 use std::error::Error;
 
@@ -8,7 +8,8 @@ use foldback::schema::{
 };
 use foldback::testing::ScriptedLlm;
 use foldback::{
-    Chain, Conversation, Conversations, Prices, Robot, RunOptions, ToolContext, UserMessage, tool,
+    Chain, Conversation, Conversations, Hooks, Prices, Robot, RunOptions, ToolContext, ToolOutput,
+    UserMessage, tool,
 };
 use serde_json::{Value, json};
 
@@ -28,6 +29,7 @@ fn model() -> ScriptedLlm {
     let model = ScriptedLlm::new().with_usage(Usage::new(100, 10)).replies(paused);
     let model = model.calls("explorer", json!({"task": "Find order 1."})).replies(cited);
     let model = model.calls("keep_notes", json!({"text": "Order 7 is the late one."}));
+    let model = model.calls("guide", json!({}));
     let last: [(&str, Value); 2] = [("plan", json!({"id": 7})), ("refund", json!({"id": 7}))];
     looking_up(model, 30..50).calls_all(last)
 }
@@ -39,6 +41,10 @@ fn chain() -> Result<Chain, Box<dyn Error>> {
     let explorer = looking_up(ScriptedLlm::new(), 1..2).says("Order 1 has left.");
     let explorer = Chain::builder(explorer).name("explorer").tool(lookup()).build()?;
     let chain = Chain::builder(model()).name("research").budget(5_000);
+    let guide = |(): ()| async { ToolOutput::instructions("refunds", "Refund to the same card.") };
+    let summary = |_| async { Ok::<_, String>(Some("The parcels left on Monday.".into())) };
+    let chain =
+        chain.tool(tool("guide", "How to refund", guide)).hooks(Hooks::new().on_fold(summary));
     let chain = chain.tool(lookup()).tool(plan).tool(refund().needs_approval());
     // Its spans record that this tool has taken the place of ours.
     let chain = chain.tool(tool("search_trace", "Search the parcels' routes", |(): ()| async {}));

@@ -1,4 +1,4 @@
-//! A conversation with what version 2 added.
+//! A conversation with what versions 2 and 3 added.
 
 use foldback::schema::{
     AssistantPart, Cost, FinishReason, MsgId, NoteKind, Part, Record, RecordId, Span,
@@ -46,6 +46,8 @@ async fn the_suspended_run_resumes_with_its_notes_and_the_pin_that_was_queued() 
         let refund = tool("refund", "Refund an order", |_: Value| async { "refunded" });
         let model = ScriptedLlm::new().says("Refunded.");
         let robot = Robot::builder(model.clone()).name("research").tool(refund.needs_approval());
+        // With other recall tools than the fixture's, the stored fold would be made anew.
+        let robot = robot.tool(tool("search_trace", "Search the routes", |(): ()| async {}));
         let robot = robot.budget(5_000).store(store).build().unwrap();
 
         let stored = robot.conversations().load("research").await.unwrap();
@@ -55,6 +57,9 @@ async fn the_suspended_run_resumes_with_its_notes_and_the_pin_that_was_queued() 
         let prompt = format!("{:?}", model.requests()[0]);
         for words in ["Order 7 is the late one.", "Refund order 7.", "A gold customer."] {
             assert!(prompt.contains(words), "{words}");
+        }
+        for words in ["Refund to the same card.", "The parcels left on Monday."] {
+            assert_eq!(prompt.contains(words), version >= 3, "{words}");
         }
     }
 }

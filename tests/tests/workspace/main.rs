@@ -2,6 +2,8 @@
 #![allow(clippy::unwrap_used)]
 
 #[cfg(unix)]
+mod assistant;
+#[cfg(unix)]
 mod coding_agent;
 mod layers;
 mod manual;

@@ -1,7 +1,7 @@
 //! Several machines' worth of workers, as real processes on a real PostgreSQL.
 
 #[path = "../../../../crates/store/tests/store/postgres/cluster.rs"]
-mod cluster;
+pub(crate) mod cluster;
 mod dependencies;
 mod fleet;
 

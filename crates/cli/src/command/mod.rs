@@ -61,7 +61,7 @@ enum Action {
     },
     /// Fold any agent's requests, as a proxy between it and its provider
     Serve(serve::Args),
-    /// Show what the proxy's traffic cost, and the most that it would have cost unfolded
+    /// Show what the proxy's traffic cost, and what folding saved or would have saved
     Usage(usage::Args),
     /// Run one turn with a live model
     Run(run::Args),

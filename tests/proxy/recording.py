@@ -38,6 +38,7 @@ class Store:
         self.address = address or str(folder / "proxy.db")
         [listed] = json.loads(self.run("list", "--json"))
         self.name, self.namespace = listed["conversation"], listed["namespace"]
+        assert listed["first_line"] == TASK
 
     def run(self, *arguments: str) -> bytes:
         command = [str(self.binary), *arguments, "--store", self.address]
@@ -144,24 +145,26 @@ def run_codex(binary: Path, name: str, folder: Path, pages: int = PAGES) -> list
     return ran.bodies
 
 
-def bytes_used(folder: Path) -> int:
-    """The size of a store's files, less a page for each table and index, which an empty store has too."""
+def bytes_used(folder: Path) -> tuple[int, int]:
+    """The size of a store's files beyond an empty store's, and how much of that is not the proxy's folds.
+
+    Those are stored with no recording too, and grow until their marker is full, which a short run never sees.
+    """
     with contextlib.closing(sqlite3.connect(folder / "proxy.db")) as db:
         roots = "SELECT count(*) * page_size FROM sqlite_schema, pragma_page_size WHERE rootpage"
-        empty: int = db.execute(roots).fetchone()[0]
-    return sum(file.stat().st_size for file in folder.glob("proxy.db*")) - empty
+        state = (
+            "SELECT sum(length(CAST(json AS BLOB))) FROM state JOIN slots ON id = slot"
+        )
+        empty, folds = (db.execute(sql).fetchone()[0] for sql in (roots, state))
+    whole = sum(file.stat().st_size for file in folder.glob("proxy.db*")) - empty
+    return whole, whole - folds
 
 
 def check_codex(binary: Path, short: Path, long: Path, other: Path) -> None:
     bodies = run_codex(binary, "codex built-in", short)
     store = Store(binary, short)
     check_recording(store, bodies)
-    run_codex(binary, "codex built-in", long, 10 * PAGES)
-    sizes = bytes_used(short), bytes_used(long)
-    print(
-        f"Codex: {PAGES} steps take {sizes[0]} bytes, and ten times as many {sizes[1]}"
-    )
-    assert sizes[1] <= 12 * sizes[0]
+    few, few_recorded = bytes_used(short)
     assert store.quotes_left() == set(QUOTES)
     store.run("delete", store.name)
     assert not store.quotes_left()
@@ -175,6 +178,14 @@ def check_codex(binary: Path, short: Path, long: Path, other: Path) -> None:
         db.commit()
     assert store.run("list", "--json") == b"[]\n"
     assert not store.quotes_left()
+
+    run_codex(binary, "codex built-in", long, 10 * PAGES)
+    many, many_recorded = bytes_used(long)
+    print(
+        f"{PAGES} and {10 * PAGES} steps of Codex: the recording takes {few_recorded} and "
+        f"{many_recorded} bytes, and with the folds {few} and {many}"
+    )
+    assert many_recorded <= 12 * few_recorded
 
 
 def check_two_proxies(binary: Path, folder: Path, address: str) -> None:

@@ -82,6 +82,11 @@ pub struct Part {
     pub bytes: Vec<u8>,
 }
 
+impl Part {
+    /// The number of the part that listings give as the [first line](Summary::first_line).
+    pub const FIRST_LINE: u64 = 0;
+}
+
 /// What became of an [`Addition`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Appended {
@@ -113,9 +118,16 @@ impl Appended {
 
 /// A recording's row, as both databases list it.
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
-pub(crate) fn summary(namespace: &[u8], name: &[u8], updated: i64, messages: i64) -> Summary {
+pub(crate) fn summary(
+    namespace: &[u8],
+    name: &[u8],
+    updated: i64,
+    messages: i64,
+    first_line: Option<&[u8]>,
+) -> Summary {
     let id = ConversationId::new(String::from_utf8_lossy(namespace), String::from_utf8_lossy(name));
     let mut summary = Summary::new(id, Timestamp::new(updated.cast_unsigned()));
     summary.messages = messages.cast_unsigned();
+    summary.first_line = first_line.map(|line| String::from_utf8_lossy(line).into_owned());
     summary
 }

@@ -16,7 +16,7 @@ use crate::terminal::{self, Palette, Style, grouped, one_line, safe};
 
 const PAGE: usize = 1000;
 /// A longer name pushes its own first line to the right, and no other.
-const WIDEST_NAME: usize = 24;
+const WIDEST_NAME: usize = 25;
 const FIRST_LINE_WIDTH: usize = 48;
 
 #[derive(Debug, clap::Args)]
@@ -32,7 +32,9 @@ pub(super) struct Args {
 pub(super) async fn execute(args: &Args, screen: &Screen) -> Result<()> {
     let conversations = args.storage.open().await?;
     let query = args.storage.namespace.clone().map_or_else(ListQuery::all, ListQuery::in_namespace);
-    let summaries = latest_first(&conversations, query.with_first_lines()).await?;
+    let mut summaries = latest_first(&conversations, query.with_first_lines()).await?;
+    summaries.extend(args.storage.recordings().await?.list().await?);
+    summaries.sort_by_key(|summary| Reverse(summary.updated));
     if args.json {
         terminal::print(&as_json(&summaries)?)?;
     } else if summaries.is_empty() {

@@ -2,7 +2,7 @@
 //!
 //! A request's body is cut into *pieces*: each item of its history, each of its other members, and
 //! the punctuation between those. A piece is stored once, under an odd number that is the hash of its
-//! text. Each even number but that of the [first line](FIRST_LINE) holds an [`Event`] as JSON, which
+//! text. Each even number but that of the first line holds an [`Event`] as JSON, which
 //! names pieces by their numbers.
 
 use std::collections::HashMap;
@@ -11,9 +11,6 @@ use std::ops::Range;
 use foldback_provider::schema::{Timestamp, Usage};
 use foldback_provider::wire::RawItem;
 use serde::{Deserialize, Serialize};
-
-/// The part that listings show.
-pub(super) const FIRST_LINE: u64 = 0;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

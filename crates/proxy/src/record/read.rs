@@ -6,10 +6,10 @@ use foldback_provider::Protocol;
 use foldback_provider::schema::{Timestamp, Usage};
 use foldback_provider::wire::{RawItem, RawRequest};
 use foldback_store::StoreError;
-use foldback_store::recording::RecordingStore;
+use foldback_store::recording::{Part, RecordingStore};
 use foldback_store::robot::ConversationId;
 
-use super::format::{Event, FIRST_LINE, Outcome, Request, is_piece, list_of};
+use super::format::{Event, Outcome, Request, is_piece, list_of};
 use super::pieces::Pieces;
 
 /// The calls that a proxy which [records](crate::ProxyBuilder::record) made for one conversation.
@@ -72,7 +72,7 @@ impl RecordedConversation {
         let (mut pieces, mut requests, mut outcomes) = (HashMap::new(), Vec::new(), HashMap::new());
         let parts = store.load_recording(id).await?;
         let is_there = !parts.is_empty();
-        for part in parts.into_iter().filter(|part| part.number != FIRST_LINE) {
+        for part in parts.into_iter().filter(|part| part.number != Part::FIRST_LINE) {
             let text =
                 String::from_utf8(part.bytes).map_err(|error| StoreError::damaged(id, error))?;
             if is_piece(part.number) {

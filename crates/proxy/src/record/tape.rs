@@ -13,7 +13,7 @@ use foldback_store::LedgerEntry;
 use foldback_store::recording::{Addition, Part};
 use futures_util::{StreamExt, stream};
 
-use super::format::{Event, FIRST_LINE, Outcome, Request, Run, number_of, runs_of};
+use super::format::{Event, Outcome, Request, Run, number_of, runs_of};
 use super::pieces::Pieces;
 use super::secrets::Secrets;
 use super::trail::Last;
@@ -155,7 +155,7 @@ fn task_in(protocol: Protocol, history: &[RawItem<'_>]) -> Option<String> {
 fn first_line(text: &str) -> Part {
     let line = text.trim_start().lines().next().unwrap_or_default();
     let line: String = line.chars().take(LONGEST_FIRST_LINE).collect();
-    Part { number: FIRST_LINE, bytes: line.into() }
+    Part { number: Part::FIRST_LINE, bytes: line.into() }
 }
 
 /// Those of the `pieces` that their `runs` do not take from the base. They are nearly always the last few.

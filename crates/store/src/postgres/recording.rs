@@ -47,10 +47,12 @@ impl RecordingStore for Postgres {
     }
 
     async fn list_recordings(&self) -> Result<Vec<Summary>, StoreError> {
-        let sql = "SELECT namespace, name, updated, messages FROM foldback_recordings
+        let sql = "SELECT namespace, name, updated, messages, p.bytes FROM foldback_recordings r
+                   LEFT JOIN foldback_recorded_parts p ON p.recording = r.id AND p.number = 0
                    WHERE expires > now()";
         let read = |row: &Row| {
-            Ok(summary(row.try_get(0)?, row.try_get(1)?, row.try_get(2)?, row.try_get(3)?))
+            let (namespace, name) = (row.try_get(0)?, row.try_get(1)?);
+            Ok(summary(namespace, name, row.try_get(2)?, row.try_get(3)?, row.try_get(4)?))
         };
         self.select(sql, &[], read).await
     }

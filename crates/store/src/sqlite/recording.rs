@@ -41,10 +41,13 @@ impl RecordingStore for Sqlite {
     }
 
     async fn list_recordings(&self) -> Result<Vec<Summary>, StoreError> {
-        let sql = "SELECT namespace, name, updated, messages FROM recordings WHERE expires > ?";
+        let sql = "SELECT namespace, name, updated, messages, substr(CAST(s.json AS BLOB), 1, p.length)
+                   FROM recordings r LEFT JOIN recorded_parts p ON p.recording = r.id AND p.number = 0
+                   LEFT JOIN slots s ON s.id = p.slot WHERE expires > ?";
         let read = |row: &Row<'_>| {
-            let (namespace, name, updated, messages): (Vec<u8>, Vec<u8>, _, _) = row.try_into()?;
-            Ok(summary(&namespace, &name, updated, messages))
+            let (namespace, name) = (row.get_ref(0)?.as_blob()?, row.get_ref(1)?.as_blob()?);
+            let first_line = row.get_ref(4)?.as_blob_or_null()?;
+            Ok(summary(namespace, name, row.get(2)?, row.get(3)?, first_line))
         };
         self.0.readers.read(move |db| select(db, sql, [now()], read)).await
     }

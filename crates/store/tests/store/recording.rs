@@ -27,7 +27,7 @@ pub(crate) async fn check(first: &dyn StateStore, second: &dyn StateStore) {
     let (old, other) = (owner("chat", 2), owner("other", 2));
     assert_eq!(append(&old, &[(1, b"\0one\xff ")]).await, Appended::Started);
     assert_eq!(append(&old, &[(1, b"again"), (u64::MAX, b"")]).await, Appended::Added);
-    append(&other, &[(1, b"other")]).await;
+    append(&other, &[(1, b"other"), (Part::FIRST_LINE, b"Hello.")]).await;
     writer.append(&owner("expired", 2), &addition(&[(1, b"old")]), Duration::ZERO).await.unwrap();
     let mut parts = reader.load_recording(&old.id).await.unwrap();
     parts.sort_by_key(|part| part.number);
@@ -41,6 +41,7 @@ pub(crate) async fn check(first: &dyn StateStore, second: &dyn StateStore) {
     let values = second.get(&[b"old's", b"late", b"other's"], HOUR).await.unwrap();
     assert_eq!(values, [None, None, Some(b"fold".to_vec())]);
     let listed = reader.list_recordings().await.unwrap();
+    assert_eq!(listed[0].first_line.as_deref(), Some("Hello."));
     let listed: Vec<_> = listed.iter().map(|row| (&row.id, row.updated, row.messages)).collect();
     assert_eq!(listed, [(&other.id, Timestamp::new(7), 3)]);
 

@@ -76,7 +76,7 @@ async fn each_store_lists_and_loads_what_its_native_files_hold() {
 }
 
 #[tokio::test]
-async fn each_message_of_each_store_is_found_by_its_own_words() {
+async fn each_message_of_each_store_is_found_by_its_own_words_unless_withheld() {
     for version in 1..=LATEST {
         let (_folder, store) = open_copy(version);
         let store = Conversations::new(store);
@@ -85,7 +85,9 @@ async fn each_message_of_each_store_is_found_by_its_own_words() {
                 let hits = store.search(id.namespace(), &user.content().text(), 20).await.unwrap();
                 let mut places = hits.iter().map(|hit| (&hit.conversation, hit.place));
                 let wanted = (&id, Place::message(user.msg_id()));
-                assert!(places.any(|place| place == wanted), "version {version}: {wanted:?}");
+                let is_found = places.any(|place| place == wanted);
+                let is_withheld = user.is_withheld(wanted.1.record());
+                assert_eq!(is_found, !is_withheld, "version {version}: {wanted:?}");
             }
         }
     }

@@ -2,7 +2,7 @@
 """Measures Foldback beside LangChain, rig and other peers, and prints a table.
 
 It needs Linux, cargo and rg, and installs the rest under target/compare. It exits with 1 if a
-target is missed. docs/performance.md has the method.
+target is missed. benches/README.md has the method.
 """
 
 import argparse

@@ -53,6 +53,11 @@ class Store:
             html = Path(folder, "page.html").read_text()
         return json.loads(html.partition('id="data">')[2].partition("</script>")[0])
 
+    def has_folds(self) -> bool:
+        """They are stored deflated, so a search of the files would miss their quotes."""
+        with contextlib.closing(sqlite3.connect(self.address)) as db:
+            return db.execute("SELECT 1 FROM state").fetchone() is not None
+
     def quotes_left(self) -> set[str]:
         files = [file.read_bytes() for file in self.folder.rglob("*") if file.is_file()]
         texts = (*QUOTES, KEY)
@@ -145,29 +150,22 @@ def run_codex(binary: Path, name: str, folder: Path, pages: int = PAGES) -> list
     return ran.bodies
 
 
-def bytes_used(folder: Path) -> tuple[int, int]:
-    """The size of a store's files beyond an empty store's, and how much of that is not the proxy's folds.
-
-    Those are stored with no recording too, and grow until their marker is full, which a short run never sees.
-    """
+def bytes_used(folder: Path) -> int:
+    """The size of a store's files beyond an empty store's."""
     with contextlib.closing(sqlite3.connect(folder / "proxy.db")) as db:
         roots = "SELECT count(*) * page_size FROM sqlite_schema, pragma_page_size WHERE rootpage"
-        state = (
-            "SELECT sum(length(CAST(json AS BLOB))) FROM state JOIN slots ON id = slot"
-        )
-        empty, folds = (db.execute(sql).fetchone()[0] for sql in (roots, state))
-    whole = sum(file.stat().st_size for file in folder.glob("proxy.db*")) - empty
-    return whole, whole - folds
+        empty: int = db.execute(roots).fetchone()[0]
+    return sum(file.stat().st_size for file in folder.glob("proxy.db*")) - empty
 
 
 def check_codex(binary: Path, short: Path, long: Path, other: Path) -> None:
     bodies = run_codex(binary, "codex built-in", short)
     store = Store(binary, short)
     check_recording(store, bodies)
-    few, few_recorded = bytes_used(short)
-    assert store.quotes_left() == set(QUOTES)
+    few = bytes_used(short)
+    assert store.quotes_left() == set(QUOTES) and store.has_folds()
     store.run("delete", store.name)
-    assert not store.quotes_left()
+    assert not store.quotes_left() and not store.has_folds()
 
     bodies = run_codex(binary, "codex custom", other)
     store = Store(binary, other)
@@ -177,15 +175,12 @@ def check_codex(binary: Path, short: Path, long: Path, other: Path) -> None:
             db.execute(f"UPDATE {table} SET expires = expires - 8 * 86400000")
         db.commit()
     assert store.run("list", "--json") == b"[]\n"
-    assert not store.quotes_left()
+    assert not store.quotes_left() and not store.has_folds()
 
     run_codex(binary, "codex built-in", long, 10 * PAGES)
-    many, many_recorded = bytes_used(long)
-    print(
-        f"{PAGES} and {10 * PAGES} steps of Codex: the recording takes {few_recorded} and "
-        f"{many_recorded} bytes, and with the folds {few} and {many}"
-    )
-    assert many_recorded <= 12 * few_recorded
+    many = bytes_used(long)
+    print(f"{PAGES} and {10 * PAGES} steps of Codex take {few} and {many} bytes")
+    assert many <= 12 * few
 
 
 def check_two_proxies(binary: Path, folder: Path, address: str) -> None:

@@ -1,15 +1,18 @@
 //! What is stored for a point of a history, and how a failing store is waited out.
 
 use std::collections::HashMap;
+use std::io::Read as _;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use flate2::Compression;
+use flate2::read::{DeflateDecoder, DeflateEncoder};
 use foldback_provider::RequestState;
 use foldback_provider::schema::Timestamp;
 use foldback_store::recording::Owner;
 use foldback_store::{StoreError, StoreErrorKind};
 use serde::{Deserialize, Serialize};
-use serde_json::value::{RawValue, to_raw_value};
 
 use super::Continuation;
 use super::identity::{Digest, Point, replies};
@@ -45,8 +48,9 @@ pub(super) struct Record {
     pub(super) rounds: Option<Stored>,
     /// If it has a random id, the rounds behind the replies without one that came just before it.
     pub(super) earlier: Vec<Earlier>,
-    /// The fold state, if it changed here. Only the latest in a history is ever parsed.
-    state: Option<Box<RawValue>>,
+    /// The fold state, if it changed here. Each fold stores a few, so it is deflated, and in base64.
+    /// Only the latest in a history is ever unpacked.
+    state: Option<String>,
     /// When the request that ended here was sent on. It is noted about once a minute.
     pub(super) sent_at: Option<Timestamp>,
     pub(super) continuation: Option<Continuation>,
@@ -62,11 +66,18 @@ pub(super) struct Earlier {
 
 impl Record {
     pub(super) fn with_state(state: Option<&RequestState>) -> Self {
-        Self { state: state.and_then(|state| to_raw_value(state).ok()), ..Self::default() }
+        let pack = |state| {
+            let (json, mut packed) = (serde_json::to_vec(state).ok()?, Vec::new());
+            DeflateEncoder::new(&json[..], Compression::default()).read_to_end(&mut packed).ok()?;
+            Some(BASE64_STANDARD.encode(packed))
+        };
+        Self { state: state.and_then(pack), ..Self::default() }
     }
 
     pub(super) fn state(&self) -> Option<RequestState> {
-        serde_json::from_str(self.state.as_ref()?.get()).ok()
+        let (packed, mut json) = (BASE64_STANDARD.decode(self.state.as_ref()?).ok()?, Vec::new());
+        DeflateDecoder::new(&packed[..]).read_to_end(&mut json).ok()?;
+        serde_json::from_slice(&json).ok()
     }
 
     /// The hidden rounds in the record of the point at `index`, each with the index of its reply.

@@ -25,17 +25,23 @@ impl Exchange {
     pub(super) async fn go_on(&mut self, mut request: RawRequest<'_>) -> Result<Ending, Failure> {
         let shared = Arc::clone(&self.shared);
         shared.tally.not_folded("the provider holds its history, under previous_response_id");
-        let id = request.continues().unwrap_or_default();
-        let (found, outcome) = Continuation::load(&shared.records, self.user, &id).await;
+        let own_id = request.continues().unwrap_or_default();
+        let (found, outcome) = Continuation::load(&shared.records, self.user, &own_id).await;
         self.report_store(outcome);
         let Some(Continuation { id, results, gap_lines }) = found else {
             return Ok(Ending::Response(self.forward(None).await?));
         };
+        let is_changed = id != own_id || !results.is_empty();
         request.go_on_from(&id, results.into_iter().map(RawItem::new));
+        let mut body = is_changed.then(|| request.to_body().into());
+        // The reply to a background request is fetched later, by a route that passes through.
+        if gap_lines.is_empty() || request.members().is_true("background") {
+            return Ok(Ending::Response(self.forward(body).await?));
+        }
         let tools = Arc::new(Offered::after_clips(&request, gap_lines));
 
         for _ in 0..MAX_ROUNDS {
-            let outgoing = Outgoing { body: Some(request.to_body().into()), tools: tools.clone() };
+            let outgoing = Outgoing { body, tools: Arc::clone(&tools) };
             let round = match self.ask(outgoing, &request).await? {
                 Answer::Reply(round) => round,
                 Answer::Count(response) => return Ok(Ending::Response(response)),
@@ -48,6 +54,7 @@ impl Exchange {
             shared.tally.problem(REFUSED_A_CLIP.into());
             let errors = round.our_calls.iter().map(|call| ToolResult::error(call, COPIES_A_CLIP));
             request.add_round(&round, &RawItem::of_results(self.protocol, errors.collect()));
+            body = Some(request.to_body().into());
         }
         Err(Failure::bad_gateway(
             "the model kept copying a clip into its calls; send the whole history",

@@ -12,7 +12,8 @@ use crate::terminal::grouped;
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Prompt")]
 pub(crate) struct Budget {
-    /// Fold the oldest steps to keep each request within this many tokens [default: 32000]
+    /// Fold the oldest steps to keep each request within this many tokens [default: 32000, but
+    /// to replay an agent's log, a history budget of 64000]
     #[arg(long, value_name = "N")]
     budget: Option<Tokens>,
     /// The same, but the tools and the system prompt come on top of this many tokens

@@ -27,7 +27,7 @@ pub(crate) struct Limits {
     /// A model's prices for a million tokens, the last two for its cache; may repeat
     #[arg(long, value_name = "MODEL=IN,OUT[,READ[,WRITE]]", hide_short_help = true)]
     price: Vec<String>,
-    /// The size of a message from standard input [default: 64 MiB]
+    /// The size of a message, and of each attached file [default: 64 MiB]
     #[arg(long, value_name = "N", hide_short_help = true, value_parser = count::<u64>)]
     max_input_bytes: Option<u64>,
     /// Time for a run to answer or to ask for approval [default: no limit]

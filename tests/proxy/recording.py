@@ -203,10 +203,12 @@ def check_two_proxies(binary: Path, folder: Path, address: str) -> None:
         running.close()
         store = Store(binary, folder, address)
         check_recording(store, provider.bodies)
+        store.run("delete", store.name)
 
         def port_after_deleting(step: int) -> int:
             if step == PAGES // 2:
-                store.run("delete", store.name, "--namespace", store.namespace)
+                again = Store(binary, folder, address)
+                again.run("delete", again.name, "--namespace", again.namespace)
             return proxies[step % 2].port
 
         provider.script, proxies = Model(), [start(), start()]

@@ -23,7 +23,7 @@ use crate::guard::Guard;
 use crate::ledger::{Ledger, Tab, fingerprint};
 use crate::metrics::Metrics;
 use crate::observe::{Observed, Observer};
-use crate::record::{Recorder, Tape};
+use crate::record::{Recorder, Secrets, Tape};
 use crate::route::Purpose;
 use crate::session::{Pool, Records};
 use crate::telemetry::Visit;
@@ -148,11 +148,13 @@ async fn dispatch(
         return observer.forward(observed, target, &head.headers, body).await;
     }
     let received = shared.bodies.read(&head.headers, body).await?;
+    let secrets = Secrets::in_head(&head);
     let exchange = move |outlet| Exchange {
         tab,
         tape,
         shared,
         user,
+        secrets,
         protocol,
         purpose,
         target,

@@ -7,11 +7,11 @@ use std::sync::Arc;
 
 use foldback_provider::schema::ToolResult;
 use foldback_provider::wire::{Next, Offered, RawItem, RawRequest};
-use foldback_store::recording::Owner;
 
 use super::round::{Answer, Outgoing};
 use super::{Ending, Exchange, REFUSED_A_CLIP};
 use crate::failure::Failure;
+use crate::record::Trail;
 use crate::session::Continuation;
 
 /// A model that copies a clip in this many rounds in a row fails the request.
@@ -26,7 +26,8 @@ impl Exchange {
         let shared = Arc::clone(&self.shared);
         shared.tally.not_folded("the provider holds its history, under previous_response_id");
         let own_id = request.continues().unwrap_or_default();
-        let (found, outcome) = Continuation::load(&shared.records, self.user, &own_id).await;
+        let (found, outcome) =
+            Continuation::load(&shared.records, &self.secrets, self.user, &own_id).await;
         self.report_store(outcome);
         let Some(Continuation { id, results, gap_lines }) = found else {
             return Ok(Ending::Response(self.forward(None).await?));
@@ -67,11 +68,18 @@ impl Exchange {
         &mut self,
         request: &RawRequest<'_>,
         results: &[RawItem<'_>],
-        owner: Option<&Owner>,
+        owner: Option<&Trail>,
     ) {
         let (ids, gap_lines) = (self.relay.ids(request), self.relay.gap_lines());
-        let saving =
-            Continuation::save(&self.shared.records, self.user, owner, &ids, results, gap_lines);
+        let saving = Continuation::save(
+            &self.shared.records,
+            &self.secrets,
+            self.user,
+            owner,
+            &ids,
+            results,
+            gap_lines,
+        );
         let outcome = saving.await;
         self.report_store(outcome);
     }

@@ -22,7 +22,7 @@ use crate::failure::Failure;
 use crate::ledger::Tab;
 use crate::outlet::Outlet;
 use crate::proxy::Shared;
-use crate::record::Tape;
+use crate::record::{Secrets, Tape};
 use crate::route::Purpose;
 use crate::session::{Reply, Session};
 use crate::upstream::Target;
@@ -38,6 +38,7 @@ const REFUSED_A_CLIP: &str =
 pub(crate) struct Exchange {
     pub(crate) shared: Arc<Shared>,
     pub(crate) user: User,
+    pub(crate) secrets: Secrets,
     pub(crate) protocol: Protocol,
     pub(crate) purpose: Purpose,
     pub(crate) target: Target,
@@ -113,7 +114,7 @@ impl Exchange {
         if let Some(tape) = &mut self.tape {
             tape.follow(&session.trail);
         }
-        self.report_store(session.load(records, self.protocol).await);
+        self.report_store(session.load(records, &self.secrets, self.protocol).await);
         let replacements = compute(is_heavy, || session.replacements(own));
         let mut request = own.clone();
         for (echo, rounds) in replacements.iter().rev() {
@@ -155,9 +156,9 @@ impl Exchange {
         if !hidden.items().is_empty() || session.has_news() {
             let (shown, ids) = (self.relay.shown(own), self.relay.ids(own));
             let reply = Reply { shown: &shown, rounds: hidden.items(), is_kept: !ids.is_empty() };
-            self.report_store(session.save_reply(records, own, reply).await);
+            self.report_store(session.save_reply(records, &self.secrets, own, reply).await);
         }
-        self.save_continuation(own, hidden.latest_results(), Some(&session.trail.owner)).await;
+        self.save_continuation(own, hidden.latest_results(), Some(&session.trail)).await;
         Ok(Ending::Relayed { has_reply: true })
     }
 
@@ -177,7 +178,7 @@ impl Exchange {
                 Err(reason) => return self.pass_through(reason).await.map(Break),
             };
             if !self.has_sent && self.purpose == Purpose::Reply {
-                self.report_store(session.save_state(records).await);
+                self.report_store(session.save_state(records, &self.secrets).await);
             }
             let body = outgoing.body.clone();
             let answer = match refused.take() {
@@ -190,7 +191,7 @@ impl Exchange {
                 Answer::Reply(round) => {
                     // What a refusal led us to change is kept only once it has proved to be the cure.
                     if is_first || !session.folder.is_folding() {
-                        self.report_store(session.save_state(records).await);
+                        self.report_store(session.save_state(records, &self.secrets).await);
                     }
                     return Ok(Continue(round));
                 }
@@ -205,7 +206,7 @@ impl Exchange {
                 }
                 // The client has part of a reply, so only its next request can be made to fit.
                 if is_first {
-                    self.report_store(session.save_state(records).await);
+                    self.report_store(session.save_state(records, &self.secrets).await);
                 }
             }
             return self.give_up(refusal).map(Break);

@@ -19,21 +19,18 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use foldback_store::recording::{Addition, Appended, Owner, Part};
-use foldback_store::robot::ConversationId;
+use foldback_store::recording::{Addition, Appended, Part};
 use foldback_store::{StateStore, StoreError, StoreErrorKind};
-use sha2::{Digest as _, Sha256};
 use tokio::runtime::Handle;
-use tokio::sync::OnceCell;
 use uuid::Uuid;
 
-use crate::credential::User;
-use crate::ledger::fingerprint;
 use crate::totals::Tally;
 use format::Event;
 pub use read::{RecordedConversation, SentCall};
+pub(crate) use secrets::Secrets;
 pub(crate) use tape::{Awaited, Tape};
-pub(crate) use trail::Trail;
+use trail::LINKS_KEPT_FOR;
+pub(crate) use trail::{Link, Trail};
 
 const RETRY_AFTER: Duration = Duration::from_millis(500);
 /// Past this, what the store will not take is lost.
@@ -59,35 +56,12 @@ struct Queue {
 }
 
 struct Write {
-    destination: Destination,
+    trail: Trail,
     addition: Addition,
     /// Whether it is a change to a request that the recording should already hold.
     has_base: bool,
-    /// The [keys](link_key) of the ids under which the provider keeps this reply.
-    links: Vec<Vec<u8>>,
-}
-
-/// The recording that a call goes to.
-#[derive(Clone)]
-struct Destination {
-    trail: Trail,
-    /// For a call that goes on from a response that the provider holds, that response's [key](link_key).
-    follows: Option<Vec<u8>>,
-    /// The recording of that response, once the store has been asked. Failing that, the trail's own.
-    owner: Arc<OnceCell<Owner>>,
-}
-
-impl Destination {
-    fn of(trail: Trail) -> Self {
-        Self { trail, follows: None, owner: Arc::default() }
-    }
-
-    fn after(user: User, response: &str) -> Self {
-        let key = link_key(user, response);
-        let name = fingerprint(&Sha256::digest(&key).into());
-        let trail = Trail::new(ConversationId::new(fingerprint(&user.0), name), usize::MAX);
-        Self { follows: Some(key), ..Self::of(trail) }
-    }
+    /// What is to lead later requests to the same recording.
+    links: Vec<Link>,
 }
 
 impl Recorder {
@@ -160,27 +134,19 @@ impl Recorder {
 
     async fn store(&self, write: &Write) -> Result<Appended, StoreError> {
         let Some(recordings) = self.store.recordings() else { return Ok(Appended::Refused) };
-        let destination = &write.destination;
-        let owner = destination.owner.get_or_try_init(|| self.owner_of(destination)).await?;
+        write.trail.wait_for_links().await;
+        let owner = write.trail.owner(&*self.store).await?;
         for link in &write.links {
-            recordings.put_owned(owner, link, owner.id.name().as_bytes(), self.keep_for).await?;
+            self.store
+                .put(&trail::key_of(link), owner.id.name().as_bytes(), LINKS_KEPT_FOR)
+                .await?;
         }
         recordings.append(owner, &write.addition, self.keep_for).await
     }
 
-    async fn owner_of(&self, destination: &Destination) -> Result<Owner, StoreError> {
-        let mut owner = destination.trail.owner.clone();
-        if let Some(link) = &destination.follows
-            && let [Some(name)] = &self.store.get(&[link], self.keep_for).await?[..]
-        {
-            owner.id = ConversationId::new(owner.id.namespace(), String::from_utf8_lossy(name));
-        }
-        Ok(owner)
-    }
-
     /// The conversation's next call is then recorded whole, since it cannot build on this one.
     fn lose(&self, write: &Write, reason: impl Display) {
-        *write.destination.trail.last() = None;
+        *write.trail.last() = None;
         self.lost(reason);
     }
 
@@ -202,12 +168,6 @@ impl Write {
 /// Whether the same write may succeed later.
 fn may_pass(error: &StoreError) -> bool {
     matches!(error.kind(), StoreErrorKind::Unavailable | StoreErrorKind::Full)
-}
-
-/// The key under which the store says which recording holds the response with this id.
-fn link_key(user: User, response: &str) -> Vec<u8> {
-    let hash = Sha256::new_with_prefix(user.0).chain_update(response).finalize();
-    [b"proxy/recorded/", &hash[..]].concat()
 }
 
 fn event_part(number: u64, event: &Event) -> Part {

@@ -14,8 +14,7 @@ use super::pieces::Pieces;
 
 /// The calls that a proxy which [records](crate::ProxyBuilder::record) made for one conversation.
 ///
-/// As in the ledger, requests with the same key and the same messages before the first reply are one
-/// conversation. So its calls include those of retries, rewinds and forks.
+/// They include those of its retries, rewinds and forks. Each run of the same task has its own.
 pub struct RecordedConversation {
     pieces: HashMap<u64, RawItem<'static>>,
     /// Each with its number, in the order in which they were sent.
@@ -59,8 +58,8 @@ struct Lists {
 }
 
 impl RecordedConversation {
-    /// The recording `id`, if `store` has it. Its namespace and its name are the fingerprints that
-    /// a [`LedgerEntry`](crate::LedgerEntry) has as `key` and `conversation`.
+    /// The recording `id`, if `store` has it. Its namespace is the `key` of a
+    /// [`LedgerEntry`](crate::LedgerEntry), and its name begins with that entry's `conversation`.
     ///
     /// # Errors
     ///

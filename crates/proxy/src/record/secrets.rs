@@ -1,22 +1,29 @@
-//! Keeps credentials out of a recording.
+//! Keeps credentials out of the store.
 
 use axum::http::request::Parts;
 use foldback_provider::wire::{Object, RawItem};
 use foldback_store::recording::Part;
+use sha2::{Digest as _, Sha256};
 
 use super::format::number_of;
 use crate::credential;
+use crate::ledger::fingerprint;
 
 /// A shorter one is a stand-in such as `dummy` or `ollama`, which a conversation may well say.
 const SHORTEST_SECRET: usize = 12;
+/// The headers for an MCP server whose values are common words, and open nothing.
+const PLAIN_HEADERS: [&str; 3] = ["accept", "content-type", "user-agent"];
+/// A clip or an excerpt may cut a key in two, so a key is masked in stretches of this many bytes.
+const STRETCH: usize = 8;
+const PLACEHOLDER_START: &str = "[key ";
 
 /// The credentials of one request.
 #[derive(Clone)]
-pub(super) struct Secrets(Vec<String>);
+pub(crate) struct Secrets(Vec<String>);
 
 impl Secrets {
     /// The client's key. It reaches a conversation when an agent prints its environment.
-    pub(super) fn in_head(head: &Parts) -> Self {
+    pub(crate) fn in_head(head: &Parts) -> Self {
         // A project's name may be a word of the conversation too, and opens nothing.
         let is_key = |name: &str| !name.ends_with("project") && !name.ends_with("organization");
         let keys = credential::credentials(head).filter(|(name, _)| is_key(name));
@@ -30,7 +37,11 @@ impl Secrets {
         for server in body.children("mcp_servers").chain(body.children("tools")) {
             let tokens = ["authorization", "authorization_token"].map(|key| server.text(key));
             secrets.extend(tokens.into_iter().flatten());
-            secrets.extend(server.child("headers").members().filter_map(|(_, value)| value.text()));
+            for (name, value) in server.child("headers").members() {
+                if !PLAIN_HEADERS.iter().any(|plain| name.eq_ignore_ascii_case(plain)) {
+                    secrets.extend(value.text());
+                }
+            }
         }
         Self(secrets)
     }
@@ -41,12 +52,46 @@ impl Secrets {
     }
 
     pub(super) fn hide(&self, text: &str) -> String {
-        // A header's value may have a scheme such as `Bearer` before its secret.
-        let secrets = self.0.iter().filter_map(|secret| secret.split_whitespace().last());
-        let mut text = text.to_owned();
-        for secret in secrets.filter(|secret| secret.len() >= SHORTEST_SECRET) {
-            text = text.replace(secret, "[redacted]");
+        self.each().fold(text.to_owned(), |text, secret| text.replace(secret, "[redacted]"))
+    }
+
+    /// `text` with placeholders, which only the holder of these credentials can [undo](Self::unmask).
+    pub(crate) fn mask(&self, mut text: String) -> String {
+        for (stretch, placeholder) in self.placeholders() {
+            if text.contains(stretch) {
+                text = text.replace(stretch, &placeholder);
+            }
         }
         text
+    }
+
+    pub(crate) fn unmask(&self, mut text: String) -> String {
+        if text.contains(PLACEHOLDER_START) {
+            for (stretch, placeholder) in self.placeholders().into_iter().rev() {
+                text = text.replace(&placeholder, stretch);
+            }
+        }
+        text
+    }
+
+    /// Each stretch of each secret, and what stands for it. What is left over is the start of a key,
+    /// which only says who issued it.
+    fn placeholders(&self) -> Vec<(&str, String)> {
+        let mut all = Vec::new();
+        for secret in self.each() {
+            let name = fingerprint(&Sha256::digest(secret).into());
+            for (index, stretch) in secret.as_bytes().rchunks_exact(STRETCH).enumerate() {
+                if let Ok(stretch) = str::from_utf8(stretch) {
+                    all.push((stretch, format!("{PLACEHOLDER_START}{name} {index}]")));
+                }
+            }
+        }
+        all
+    }
+
+    fn each(&self) -> impl Iterator<Item = &str> {
+        // A header's value may have a scheme such as `Bearer` before its secret.
+        let secrets = self.0.iter().filter_map(|secret| secret.split_whitespace().last());
+        secrets.filter(|secret| secret.len() >= SHORTEST_SECRET)
     }
 }

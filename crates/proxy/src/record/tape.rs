@@ -16,8 +16,8 @@ use futures_util::{StreamExt, stream};
 use super::format::{Event, Outcome, Request, Run, number_of, runs_of};
 use super::pieces::Pieces;
 use super::secrets::Secrets;
-use super::trail::Last;
-use super::{Destination, Recorder, Trail, Write, event_part};
+use super::trail::{Last, link_of_response};
+use super::{Recorder, Trail, Write, event_part};
 use crate::credential::User;
 use crate::ledger::Meter;
 use crate::upstream;
@@ -30,7 +30,7 @@ pub(crate) struct Tape {
     user: User,
     secrets: Secrets,
     /// A request that follows no trail goes on from a response that the provider holds.
-    destination: Option<Destination>,
+    trail: Option<Trail>,
 }
 
 /// Watches the response to one call. It is recorded when this is dropped, so however it ends.
@@ -38,7 +38,7 @@ pub(crate) struct Awaited {
     recorder: Arc<Recorder>,
     user: User,
     secrets: Secrets,
-    destination: Destination,
+    trail: Trail,
     protocol: Protocol,
     /// The request without its history.
     frame: String,
@@ -51,11 +51,11 @@ pub(crate) struct Awaited {
 impl Tape {
     pub(crate) fn new(recorder: &Arc<Recorder>, head: &Parts, user: User) -> Self {
         let (recorder, secrets) = (Arc::clone(recorder), Secrets::in_head(head));
-        Self { recorder, user, secrets, destination: None }
+        Self { recorder, user, secrets, trail: None }
     }
 
     pub(crate) fn follow(&mut self, trail: &Trail) {
-        self.destination = Some(Destination::of(trail.clone()));
+        self.trail = Some(trail.clone());
     }
 
     /// Records that `sent` goes to the provider at `time`. It must be as it was parsed, and was made from
@@ -66,10 +66,10 @@ impl Tape {
         history: &[RawItem<'_>],
         time: Timestamp,
     ) -> Awaited {
-        let after = || Destination::after(self.user, &sent.continues().unwrap_or_default());
-        let destination = self.destination.get_or_insert_with(after).clone();
+        let after = || Trail::after(self.user, &sent.continues().unwrap_or_default());
+        let trail = self.trail.get_or_insert_with(after).clone();
         let (pieces, secrets) = (Pieces::of(sent), self.secrets.and_in_body(sent.members()));
-        let mut last = destination.trail.last();
+        let mut last = trail.last();
         let age = |last: &Last| Duration::from_millis(time.get().saturating_sub(last.time.get()));
         // An older one may expire before this is stored.
         let base = last.take().filter(|last| age(last) < self.recorder.keep_for / 2);
@@ -108,10 +108,10 @@ impl Tape {
         *last = Some(next);
         drop(last);
         self.recorder.add(Write {
-            destination: destination.clone(),
+            trail: trail.clone(),
             addition: Addition { parts, ..addition },
             has_base: base.is_some(),
-            links: Vec::new(),
+            links: trail.links.clone(),
         });
 
         let mut relay = Relay::new(sent.protocol());
@@ -120,7 +120,7 @@ impl Tape {
             recorder: Arc::clone(&self.recorder),
             user: self.user,
             secrets,
-            destination,
+            trail,
             protocol: sent.protocol(),
             frame: pieces.frame(),
             addition,
@@ -226,10 +226,10 @@ impl Drop for Awaited {
             outcome.reply = round.items.iter().map(number_of).collect();
             addition.parts.extend(round.items.iter().map(|item| self.secrets.part(item)));
             let ids = self.relay.ids(&request);
-            links = ids.iter().map(|id| super::link_key(self.user, id)).collect();
+            links = ids.iter().map(|id| link_of_response(self.user, id)).collect();
         }
         addition.parts.push(event_part(self.recorder.next_number(), &Event::Outcome(outcome)));
-        let destination = self.destination.clone();
-        self.recorder.add(Write { destination, addition, has_base: false, links });
+        let trail = self.trail.clone();
+        self.recorder.add(Write { trail, addition, has_base: false, links });
     }
 }

@@ -1,16 +1,48 @@
-//! Where a conversation's calls are recorded, and what the last one held.
+//! Which recording a conversation's calls go to, and what the last one held.
+//!
+//! Each run of a conversation has a recording with a name of its own, which is never used again. A
+//! request leaves *links* in the store, from hashes that later requests will know to that name. Links
+//! outlast a deletion, so a deleted conversation still leads to its name, which the store refuses.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use foldback_provider::schema::Timestamp;
 use foldback_store::recording::Owner;
 use foldback_store::robot::ConversationId;
+use foldback_store::{StateStore, StoreError};
+use sha2::{Digest as _, Sha256};
+use tokio::sync::OnceCell;
+use tokio::time::Instant;
+use uuid::Uuid;
 
-/// One conversation as this proxy has followed it. Clones share its last request.
+use crate::credential::User;
+use crate::ledger::fingerprint;
+
+/// A conversation may be taken up again long after its recording was deleted.
+pub(super) const LINKS_KEPT_FOR: Duration = Duration::from_hours(24 * 365);
+/// How long another proxy may take to store the links of the request before.
+const LINKS_LAG: Duration = Duration::from_millis(200);
+
+/// A hash that leads to a recording.
+pub(crate) type Link = [u8; 32];
+
+/// One conversation as this proxy has followed it.
 #[derive(Clone)]
 pub(crate) struct Trail {
-    pub(crate) owner: Owner,
-    last: Arc<Mutex<Option<Last>>>,
+    /// The links that its current request leaves.
+    pub(crate) links: Vec<Link>,
+    shared: Arc<Shared>,
+}
+
+struct Shared {
+    /// The links that earlier requests may have left, the likeliest first.
+    earlier: Vec<Link>,
+    /// The recording to begin if the store has none of them.
+    fresh: ConversationId,
+    began: Instant,
+    owner: OnceCell<Owner>,
+    last: Mutex<Option<Last>>,
 }
 
 /// The request that the next one is recorded as a change to.
@@ -22,20 +54,57 @@ pub(super) struct Last {
 }
 
 impl Trail {
-    /// Starts on the conversation `id`, whose history has this many `messages`.
-    pub(crate) fn new(id: ConversationId, messages: usize) -> Self {
-        let first_messages = messages.try_into().unwrap_or(u32::MAX);
-        Self { owner: Owner { id, since: Timestamp::now(), first_messages }, last: Arc::default() }
+    /// Goes on from the first of the `earlier` links that the store has, or else begins a recording
+    /// that is named after `opening`.
+    pub(crate) fn new(user: User, opening: &[u8; 32], earlier: Vec<Link>) -> Self {
+        let (run, ..) = Uuid::new_v4().as_fields();
+        let name = format!("{}-{run:08x}", fingerprint(opening));
+        let fresh = ConversationId::new(fingerprint(&user.0), name);
+        let (began, owner, last) = (Instant::now(), OnceCell::new(), Mutex::default());
+        let shared = Shared { earlier, fresh, began, owner, last };
+        Self { links: Vec::new(), shared: Arc::new(shared) }
     }
 
-    /// Goes on to a request with this many `messages`. One that is back at the start begins anew.
-    pub(crate) fn advance(&mut self, id: ConversationId, messages: usize) {
-        if id != self.owner.id || messages <= self.owner.first_messages as usize {
-            *self = Self::new(id, messages);
+    /// Goes on from a response that the provider holds.
+    pub(super) fn after(user: User, response: &str) -> Self {
+        let link = link_of_response(user, response);
+        Self::new(user, &link, vec![link])
+    }
+
+    /// Waits until the links that it is going to look for have had time to reach the store.
+    pub(super) async fn wait_for_links(&self) {
+        if !self.shared.earlier.is_empty() && !self.shared.owner.initialized() {
+            tokio::time::sleep_until(self.shared.began + LINKS_LAG).await;
         }
     }
 
-    pub(super) fn last(&self) -> MutexGuard<'_, Option<Last>> {
-        self.last.lock().unwrap_or_else(PoisonError::into_inner)
+    /// Its recording. The store is asked only once.
+    pub(crate) async fn owner(&self, store: &dyn StateStore) -> Result<&Owner, StoreError> {
+        self.shared.owner.get_or_try_init(|| self.find(store)).await
     }
+
+    pub(super) fn last(&self) -> MutexGuard<'_, Option<Last>> {
+        self.shared.last.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    async fn find(&self, store: &dyn StateStore) -> Result<Owner, StoreError> {
+        let Shared { earlier, fresh, .. } = &*self.shared;
+        let keys: Vec<_> = earlier.iter().map(key_of).collect();
+        let keys: Vec<_> = keys.iter().map(Vec::as_slice).collect();
+        let id = match store.get(&keys, LINKS_KEPT_FOR).await?.into_iter().flatten().next() {
+            Some(name) => ConversationId::new(fresh.namespace(), String::from_utf8_lossy(&name)),
+            None => fresh.clone(),
+        };
+        // No name is used again, so every deletion counts, however old.
+        Ok(Owner { id, since: Timestamp::new(0), first_messages: 0 })
+    }
+}
+
+pub(super) fn link_of_response(user: User, response: &str) -> Link {
+    Sha256::new_with_prefix(user.0).chain_update(response).finalize().into()
+}
+
+/// The key under which the store has the name that `link` leads to.
+pub(super) fn key_of(link: &Link) -> Vec<u8> {
+    [b"proxy/recorded/", &link[..]].concat()
 }

@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use foldback_provider::wire::RawItem;
 use foldback_store::StoreError;
-use foldback_store::recording::Owner;
 use serde::{Deserialize, Serialize};
 
 use super::identity::key_of_response;
 use super::records::{Record, Records};
 use crate::credential::User;
+use crate::record::{Secrets, Trail};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Continuation {
@@ -27,8 +27,9 @@ impl Continuation {
     /// Remembers a response that the client may know by any of `ids`, and the provider by the last.
     pub(crate) async fn save(
         records: &Arc<Records>,
+        secrets: &Secrets,
         user: User,
-        owner: Option<&Owner>,
+        owner: Option<&Trail>,
         ids: &[String],
         results: &[RawItem<'_>],
         gap_lines: &[String],
@@ -39,16 +40,17 @@ impl Continuation {
         let mut record = Record::default();
         record.continuation = Some(Self { id: last.clone(), results, gap_lines: gap_lines.into() });
         let keys: Vec<_> = ids.iter().map(|id| key_of_response(user, id)).collect();
-        records.put(&keys, &record, owner).await
+        records.put(&keys, &record, secrets, owner).await
     }
 
     /// What was saved for the response `id`, and whether the store could be asked.
     pub(crate) async fn load(
         records: &Records,
+        secrets: &Secrets,
         user: User,
         id: &str,
     ) -> (Option<Self>, Result<(), StoreError>) {
-        let (found, outcome) = records.get(&[key_of_response(user, id)]).await;
+        let (found, outcome) = records.get(&[key_of_response(user, id)], secrets).await;
         (found.into_values().find_map(|record| record.continuation), outcome)
     }
 }

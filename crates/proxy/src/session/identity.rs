@@ -54,6 +54,12 @@ pub(super) struct Point {
     without_last_block: Option<Digest>,
 }
 
+impl Point {
+    pub(super) fn is_result(&self) -> bool {
+        !self.is_reply && self.without_last_block.is_none()
+    }
+}
+
 /// How a reply will be known when the client sends it back.
 pub(super) struct Echo {
     /// The keys that its last point of the model's own may have.

@@ -25,7 +25,7 @@ use foldback_store::StoreError;
 
 use crate::Policy;
 use crate::credential::User;
-use crate::record::Trail;
+use crate::record::{Secrets, Trail};
 pub(crate) use continuation::Continuation;
 use identity::{Digest, Identity, Point, replies};
 pub(crate) use pool::Pool;
@@ -76,7 +76,7 @@ impl Session {
     fn new(user: User, protocol: Protocol, policy: Policy) -> Self {
         Self {
             folder: RequestFolder::new(protocol, policy),
-            trail: Trail::new("".into(), 0),
+            trail: Trail::new(user, &user.0, Vec::new()),
             user,
             identity: Identity::new(user, protocol),
             bytes: 0,
@@ -92,7 +92,7 @@ impl Session {
     /// Reads what is new in the client's history.
     pub(crate) fn read(&mut self, request: &RawRequest<'_>) {
         let unchanged = self.identity.update(request);
-        self.trail.advance(self.recording(), request.items().len());
+        self.advance_trail(&request.system());
         self.loaded = self.loaded.min(unchanged);
         let same_items =
             self.identity.points()[..unchanged].last().map_or(0, |point| point.items.end);
@@ -112,6 +112,7 @@ impl Session {
     pub(crate) async fn load(
         &mut self,
         records: &Records,
+        secrets: &Secrets,
         protocol: Protocol,
     ) -> Result<(), StoreError> {
         if records.need_renewal(self.loaded_at) {
@@ -119,7 +120,7 @@ impl Session {
         }
         let points = self.identity.points();
         let keys: Vec<_> = points[self.loaded..].iter().map(|point| point.key).collect();
-        let (mut found, outcome) = records.get(&keys).await;
+        let (mut found, outcome) = records.get(&keys, secrets).await;
         if let Some((keys, record)) = self.latest.take() {
             for key in keys {
                 found.entry(key).or_insert_with(|| record.clone());
@@ -130,7 +131,8 @@ impl Session {
             let Some(record) = found.remove(&point.key) else { continue };
             self.sent_at = self.sent_at.max(record.sent_at);
             if self.state.as_ref().is_none_or(|(known, _)| *known < index) {
-                self.state = record.state().map(|state| (index, state)).or(self.state.take());
+                self.state =
+                    record.state(secrets).map(|state| (index, state)).or(self.state.take());
             }
             for (reply, stored) in record.into_rounds(index, points) {
                 let place = || Rounds::new(stored, reply, &self.identity, protocol);
@@ -159,7 +161,11 @@ impl Session {
     }
 
     /// Stores the folder's state as that of the client's request if it has changed, and the time if that is due.
-    pub(crate) async fn save_state(&mut self, records: &Arc<Records>) -> Result<(), StoreError> {
+    pub(crate) async fn save_state(
+        &mut self,
+        records: &Arc<Records>,
+        secrets: &Secrets,
+    ) -> Result<(), StoreError> {
         let points = self.identity.points();
         // A reply at the end is one that the model is to go on with, so it will not come back as it is.
         let last = points.iter().rposition(|point| !point.is_reply);
@@ -172,10 +178,10 @@ impl Session {
             None => return Ok(()),
         }
         let state = self.state.as_ref().filter(|(stored_at, _)| *stored_at == index);
-        let mut record = Record::with_state(state.map(|(_, state)| state));
+        let mut record = Record::with_state(state.map(|(_, state)| state), secrets);
         self.sent_at = Some(Timestamp::now());
         record.sent_at = self.sent_at;
-        records.put(&[points[index].key], &record, Some(&self.trail.owner)).await
+        records.put(&[points[index].key], &record, secrets, Some(&self.trail)).await
     }
 
     /// Stores what goes with the `reply` to the client's `request`: its hidden rounds, and a state that
@@ -183,6 +189,7 @@ impl Session {
     pub(crate) async fn save_reply(
         &mut self,
         records: &Arc<Records>,
+        secrets: &Secrets,
         request: &RawRequest<'_>,
         reply: Reply<'_>,
     ) -> Result<(), StoreError> {
@@ -200,7 +207,7 @@ impl Session {
 
         let repeats_state = self.state.as_ref().is_some_and(|(index, _)| *index >= repeat_from);
         let has_state = repeats_state || self.changed_state().is_some();
-        let mut record = Record::with_state(has_state.then(|| self.folder.state()));
+        let mut record = Record::with_state(has_state.then(|| self.folder.state()), secrets);
         let earlier = |(between, (index, point)): (usize, (usize, &Point))| {
             Some(Earlier {
                 between: between + echo.earlier_replies,
@@ -220,7 +227,7 @@ impl Session {
             return Ok(());
         }
         let (keys, record) = self.latest.insert((echo.keys, record));
-        records.put(keys, record, Some(&self.trail.owner)).await
+        records.put(keys, record, secrets, Some(&self.trail)).await
     }
 
     /// Whether [`save_reply`](Self::save_reply) may have anything to store, even with no hidden round.

@@ -10,7 +10,6 @@ use flate2::Compression;
 use flate2::read::{DeflateDecoder, DeflateEncoder};
 use foldback_provider::RequestState;
 use foldback_provider::schema::Timestamp;
-use foldback_store::recording::Owner;
 use foldback_store::{StoreError, StoreErrorKind};
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +17,7 @@ use super::Continuation;
 use super::identity::{Digest, Point, replies};
 use super::rounds::Stored;
 use crate::StateStore;
+use crate::record::{Secrets, Trail};
 
 /// Sets our keys apart from others in the store. A record of another form would need a new one.
 const PREFIX: &[u8] = b"proxy/2/";
@@ -34,11 +34,11 @@ pub(crate) struct Records {
     unsaved: Mutex<HashMap<Digest, Arc<Value>>>,
 }
 
-/// A record as it is written.
+/// A record as it is written, with the client's key masked.
 struct Value {
     bytes: Vec<u8>,
     /// The conversation that it quotes, whose recording it is deleted with.
-    owner: Option<Owner>,
+    owner: Option<Trail>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -65,19 +65,22 @@ pub(super) struct Earlier {
 }
 
 impl Record {
-    pub(super) fn with_state(state: Option<&RequestState>) -> Self {
+    pub(super) fn with_state(state: Option<&RequestState>, secrets: &Secrets) -> Self {
         let pack = |state| {
-            let (json, mut packed) = (serde_json::to_vec(state).ok()?, Vec::new());
-            DeflateEncoder::new(&json[..], Compression::default()).read_to_end(&mut packed).ok()?;
+            let (json, mut packed) = (secrets.mask(serde_json::to_string(state).ok()?), Vec::new());
+            DeflateEncoder::new(json.as_bytes(), Compression::default())
+                .read_to_end(&mut packed)
+                .ok()?;
             Some(BASE64_STANDARD.encode(packed))
         };
         Self { state: state.and_then(pack), ..Self::default() }
     }
 
-    pub(super) fn state(&self) -> Option<RequestState> {
-        let (packed, mut json) = (BASE64_STANDARD.decode(self.state.as_ref()?).ok()?, Vec::new());
-        DeflateDecoder::new(&packed[..]).read_to_end(&mut json).ok()?;
-        serde_json::from_slice(&json).ok()
+    pub(super) fn state(&self, secrets: &Secrets) -> Option<RequestState> {
+        let (packed, mut json) =
+            (BASE64_STANDARD.decode(self.state.as_ref()?).ok()?, String::new());
+        DeflateDecoder::new(&packed[..]).read_to_string(&mut json).ok()?;
+        serde_json::from_str(&secrets.unmask(json)).ok()
     }
 
     /// The hidden rounds in the record of the point at `index`, each with the index of its reply.
@@ -109,6 +112,7 @@ impl Records {
     pub(super) async fn get(
         &self,
         keys: &[Digest],
+        secrets: &Secrets,
     ) -> (HashMap<Digest, Record>, Result<(), StoreError>) {
         let unsaved: Vec<_> = {
             let unsaved = self.unsaved();
@@ -121,8 +125,10 @@ impl Records {
             Err(error) => (Vec::new(), Err(error)),
         };
         let stored = keys.iter().zip(values).filter_map(|(key, value)| Some((key, value?)));
-        let read =
-            |(key, value): (&Digest, Vec<u8>)| Some((*key, serde_json::from_slice(&value).ok()?));
+        let read = |(key, value): (&Digest, Vec<u8>)| {
+            let json = secrets.unmask(String::from_utf8(value).ok()?);
+            Some((*key, serde_json::from_str(&json).ok()?))
+        };
         (stored.chain(unsaved).filter_map(read).collect(), outcome)
     }
 
@@ -131,9 +137,10 @@ impl Records {
         self: &Arc<Self>,
         keys: &[Digest],
         record: &Record,
-        owner: Option<&Owner>,
+        secrets: &Secrets,
+        owner: Option<&Trail>,
     ) -> Result<(), StoreError> {
-        let bytes = serde_json::to_vec(record).unwrap_or_default();
+        let bytes = secrets.mask(serde_json::to_string(record).unwrap_or_default()).into_bytes();
         let value = Arc::new(Value { bytes, owner: owner.cloned() });
         let mut outcome = Ok(());
         for key in keys {
@@ -180,7 +187,10 @@ impl Records {
     async fn write(&self, key: &Digest, value: &Value) -> Result<(), StoreError> {
         let key = [PREFIX, key].concat();
         match self.store.recordings().zip(value.owner.as_ref()) {
-            Some((store, owner)) => store.put_owned(owner, &key, &value.bytes, self.keep_for).await,
+            Some((recordings, trail)) => {
+                let owner = trail.owner(&*self.store).await?;
+                recordings.put_owned(owner, &key, &value.bytes, self.keep_for).await
+            }
             None => self.store.put(&key, &value.bytes, self.keep_for).await,
         }
     }

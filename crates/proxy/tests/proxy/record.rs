@@ -1,8 +1,11 @@
 //! Recording: each call is kept as it was sent, at the cost of what it adds, until it is deleted.
 
+use std::io::Read as _;
 use std::path::Path;
 use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use flate2::read::DeflateDecoder;
 use foldback_provider::Protocol;
 use foldback_proxy::axum::http::StatusCode;
 use foldback_proxy::{Proxy, ProxyBuilder, ProxyError, RecordedConversation};
@@ -41,6 +44,13 @@ impl Rig {
         Self { provider, proxy, url, store, folder }
     }
 
+    /// Puts a proxy with nothing in memory in place of this one.
+    async fn restart(&mut self) {
+        self.proxy.flush().await.unwrap();
+        let recording = builder(&self.provider.url).store(self.store.clone()).record(true);
+        (self.proxy, self.url) = start(recording).await;
+    }
+
     async fn ids(&self) -> Vec<ConversationId> {
         self.proxy.flush().await.unwrap();
         self.store.list_recordings().await.unwrap().into_iter().map(|listed| listed.id).collect()
@@ -66,6 +76,24 @@ fn holds(folder: &Path, text: &str) -> bool {
     files.any(|bytes| String::from_utf8_lossy(&bytes.unwrap()).contains(text))
 }
 
+/// The fold states in a store's files, inflated.
+fn states(folder: &Path) -> String {
+    let mut states = String::new();
+    for file in folder.read_dir().unwrap() {
+        let bytes = std::fs::read(file.unwrap().path()).unwrap();
+        for rest in String::from_utf8_lossy(&bytes).split(r#""state":""#).skip(1) {
+            let packed =
+                BASE64_STANDARD.decode(rest.split('"').next().unwrap()).unwrap_or_default();
+            DeflateDecoder::new(&packed[..]).read_to_string(&mut states).ok();
+        }
+    }
+    states
+}
+
+async fn agreeing(protocol: Protocol) -> Provider {
+    Provider::start(protocol, |_| Say::text("Fine.").into()).await
+}
+
 async fn reading_for_ever(protocol: Protocol) -> Provider {
     Provider::start(protocol, |_| read(1).into()).await
 }
@@ -87,7 +115,8 @@ async fn each_call_is_recorded_as_it_was_sent_under_the_names_in_the_ledger() {
         assert!(!whole(&last.prompt).contains(&json!(page(3)).to_string()));
         let entry = rig.store.read_ledger(Timestamp::new(0), None).await.unwrap().pop().unwrap();
         assert_eq!((last.status, last.usage), (Some(200), Some(entry.usage)));
-        assert_eq!(rig.ids().await, [ConversationId::new(entry.key, entry.conversation)]);
+        let id = rig.ids().await.remove(0);
+        assert!(id.namespace() == entry.key && id.name().starts_with(&entry.conversation));
         assert_eq!(rig.problems(), "");
     }
 }
@@ -229,6 +258,143 @@ async fn a_recording_expires_whole_and_begins_again_if_its_conversation_goes_on(
     }
     agent.step(&rig.url, "").await;
     assert_eq!(rig.bodies().await, rig.provider.log().raw[1..]);
+}
+
+#[tokio::test]
+async fn a_run_expires_although_its_task_is_run_again_and_again() {
+    let provider = agreeing(Protocol::OpenAiChat).await;
+    let rig = Rig::with(provider, |builder| builder.keep_for(Duration::from_secs(2))).await;
+    for run in 0..100 {
+        let mut agent = Agent::new(Protocol::OpenAiChat, false);
+        for text in ["As ever.", &format!("Run {run}."), ""] {
+            agent.step(&rig.url, "").await;
+            agent.say(text);
+        }
+        rig.proxy.flush().await.unwrap();
+        if !holds(rig.folder.path(), "Run 0.") {
+            return assert!(run > 0);
+        }
+        tokio::time::sleep(Duration::from_millis(200)).await;
+    }
+    panic!("the first run is still on the disk");
+}
+
+#[tokio::test]
+async fn a_new_run_does_not_let_a_deleted_one_back_in() {
+    for restarts in [false, true] {
+        let mut rig = Rig::new(agreeing(Protocol::OpenAiChat).await).await;
+        let mut old = Agent::new(Protocol::OpenAiChat, false);
+        let mut new = old.clone();
+        old.step(&rig.url, "").await;
+        old.say("PRIVATE");
+        old.step(&rig.url, "").await;
+        old.say("Go on.");
+        rig.store.delete_recording(&rig.ids().await[0]).await.unwrap();
+        for _ in 0..3 {
+            for agent in [&mut new, &mut old] {
+                agent.step(&rig.url, "").await;
+                agent.say("Go on.");
+                if restarts {
+                    rig.restart().await;
+                }
+            }
+        }
+        assert_eq!(rig.bodies().await.len(), 3);
+        assert!(!holds(rig.folder.path(), "PRIVATE"));
+    }
+}
+
+#[tokio::test]
+async fn a_run_keeps_its_folds_and_its_recording_across_restarts_after_another_was_deleted() {
+    let mut rig = Rig::new(Provider::start(Protocol::Anthropic, reader()).await).await;
+    let agent = Agent::new(Protocol::Anthropic, true);
+    // The reader's script must not see this run.
+    let other = agreeing(Protocol::Anthropic).await;
+    let (proxy, url) = start(builder(&other.url).store(rig.store.clone()).record(true)).await;
+    agent.clone().step(&url, "").await;
+    proxy.flush().await.unwrap();
+    rig.store.delete_recording(&rig.ids().await[0]).await.unwrap();
+
+    read_the_book(agent, async || {
+        rig.restart().await;
+        rig.url.clone()
+    })
+    .await;
+    assert!(rig.bodies().await == rig.provider.log().raw);
+    assert!(rig.provider.log().raw.last().unwrap().contains("NOTED"));
+}
+
+#[tokio::test]
+async fn each_system_prompt_has_its_own_recording_whatever_claude_codes_first_line_says() {
+    let rig = Rig::new(agreeing(Protocol::Anthropic).await).await;
+    let mut tenants = ["Acme", "Globex"].map(|name| (name, Agent::new(Protocol::Anthropic, false)));
+    for step in 0..3 {
+        for (name, agent) in &mut tenants {
+            let blocks = [&format!("x-anthropic-billing-header: cch={step};"), *name];
+            agent.fields =
+                json!({"system": blocks.map(|text| json!({"type": "text", "text": text}))});
+            agent.step(&rig.url, "").await;
+            agent.say("Go on.");
+        }
+    }
+    let mut calls_of_acme = Vec::new();
+    for id in rig.ids().await {
+        let recording = RecordedConversation::load(&rig.store, &id).await.unwrap().unwrap();
+        assert_eq!(recording.calls().len(), 3);
+        calls_of_acme
+            .push(recording.calls().flatten().filter(|call| call.body().contains("Acme")).count());
+    }
+    calls_of_acme.sort_unstable();
+    assert_eq!(calls_of_acme, [0, 3]);
+}
+
+#[tokio::test]
+async fn a_deleted_chain_of_stored_responses_is_not_recorded_again() {
+    let rig = Rig::new(reading_for_ever(Protocol::OpenAiResponses).await).await;
+    let mut agent = Agent::new(Protocol::OpenAiResponses, true);
+    agent.step(&rig.url, "").await;
+    rig.store.delete_recording(&rig.ids().await[0]).await.unwrap();
+    for number in 0..2 {
+        agent.fields = json!({"input": "Go on.", "previous_response_id": format!("r{number}")});
+        agent.step(&rig.url, "").await;
+        assert_eq!(rig.ids().await, []);
+    }
+}
+
+#[tokio::test]
+async fn an_mcp_servers_plain_headers_are_no_secrets() {
+    let rig = Rig::new(agreeing(Protocol::Anthropic).await).await;
+    let mut agent = Agent::new(Protocol::Anthropic, false);
+    let headers = json!({"Accept": "application/json", "X-Token": "a-token-of-the-server"});
+    agent.fields = json!({"mcp_servers": [{"headers": headers}]});
+    agent.step(&rig.url, "").await;
+    let sent = rig.provider.log().raw[0].clone();
+    assert_eq!(rig.bodies().await, [sent.replace("a-token-of-the-server", "[redacted]")]);
+}
+
+#[tokio::test]
+async fn a_key_that_is_clipped_or_recalled_is_sent_as_ever_and_is_in_no_stored_record() {
+    const KEY: &str = "sk-Qw3rTy7uIo9pAs1dFg5hJk2lZx8cVb4n";
+    let run = async |key: &str| {
+        let search = Say::default().call("search_trace", json!({"query": "API_KEY"}));
+        let answers = [read(1), search, read(2), read(3)];
+        let provider = Provider::saying(Protocol::OpenAiChat, answers).await;
+        let folder = TempDir::new().unwrap();
+        let store = Sqlite::open(folder.path().join("proxy.db")).unwrap();
+        let mut agent = Agent::new(Protocol::OpenAiChat, false);
+        agent.key = key.into();
+        let long = format!("API_KEY={KEY}\nCUT={}\n{}", &KEY[..30], page(1).repeat(100));
+        for output in [&long, "", ""] {
+            let (_, url) = start(builder(&provider.url).store(store.clone())).await;
+            agent.step(&url, output).await;
+        }
+        let found = [holds(folder.path(), &KEY[..30]), states(folder.path()).contains(&KEY[..30])];
+        let sent = provider.log().raw.clone();
+        (sent, found)
+    };
+    let ((sent, found), (sent_as_text, found_as_text)) = (run(KEY).await, run("another").await);
+    assert_eq!((found, found_as_text), ([false; 2], [true; 2]));
+    assert!(sent == sent_as_text);
 }
 
 #[tokio::test]

@@ -8,6 +8,7 @@
 //! | answer the recall tools unseen by the client | [`Relay`] |
 
 pub use crate::decode::Failure;
+pub use crate::encode::marks::usual_cache_lifetime;
 pub use crate::item::content::image_at;
 pub use crate::item::usage::read_usage;
 pub use crate::json::{Json, Object, too_deep};

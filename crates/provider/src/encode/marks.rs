@@ -25,6 +25,12 @@ pub(crate) enum Caching {
     OpenAi,
 }
 
+/// How long the cache of `model` lasts unless a request asks for more. Zero if its maker promises nothing.
+pub fn usual_cache_lifetime(model: &str) -> Duration {
+    let caching = Caching::of(Protocol::OpenAiChat, model);
+    caching.lifetime(Duration::ZERO).map_or(Duration::ZERO, |(lifetime, _)| lifetime)
+}
+
 impl Caching {
     pub(crate) fn of(protocol: Protocol, model: &str) -> Self {
         let model = Model::new(model);

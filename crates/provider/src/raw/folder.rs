@@ -13,6 +13,7 @@ use super::render::Renderer;
 use super::selection::Selection;
 use super::{FoldError, RawRequest};
 use crate::Protocol;
+use crate::encode::marks::usual_cache_lifetime;
 use crate::encode::model::Model;
 use crate::json::Splice;
 use crate::relay::Offered;
@@ -176,7 +177,9 @@ impl RequestFolder {
         let is_outlasted = |(value, hours): (&str, u64)| {
             pause <= Duration::from_hours(hours) && request.body.contains(value)
         };
-        if pause > self.policy.cache_lifetime() && !LONG_CACHES.into_iter().any(is_outlasted) {
+        let model = request.members().text("model").unwrap_or_default();
+        let lifetime = self.policy.cache_lifetime().max(usual_cache_lifetime(&model));
+        if pause > lifetime && !LONG_CACHES.into_iter().any(is_outlasted) {
             self.folder.set_pause(pause);
         }
         let (plan, entries) = (self.folder.plan()?, self.folder.items().len());

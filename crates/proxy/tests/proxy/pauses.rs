@@ -44,13 +44,17 @@ impl StateStore for Aged {
 
 /// Whether a history that fills half of its budget is folded, when a new process is sent it after a pause.
 async fn is_folded_after(minutes: u64, fields: Value) -> bool {
+    is_folded_after_on(Protocol::Anthropic, minutes, fields).await
+}
+
+async fn is_folded_after_on(protocol: Protocol, minutes: u64, fields: Value) -> bool {
     let read = |_: &Value| Say::default().call("read", json!({})).into();
-    let (provider, store) = (Provider::start(Protocol::Anthropic, read).await, Arc::default());
+    let (provider, store) = (Provider::start(protocol, read).await, Arc::default());
     let start_after = async |minutes| {
         let builder = Proxy::builder(Policy::history_budget(20_000)).base_url(&provider.url);
         start(builder.store(Aged { store: Arc::clone(&store), minutes })).await.1
     };
-    let mut agent = Agent { fields, ..Agent::new(Protocol::Anthropic, false) };
+    let mut agent = Agent { fields, ..Agent::new(protocol, false) };
     let (url, page) = (start_after(0).await, "Nothing much happens on this line.\n".repeat(100));
     for _ in 0..10 {
         agent.step(&url, &page).await;
@@ -71,4 +75,11 @@ async fn a_well_filled_history_is_folded_once_the_cache_that_it_asks_for_has_exp
     assert!(is_folded_after(10, json!({})).await);
     assert!(!is_folded_after(10, an_hour.clone()).await);
     assert!(is_folded_after(70, an_hour).await);
+}
+
+#[tokio::test]
+async fn a_model_whose_cache_lasts_half_an_hour_is_not_folded_sooner() {
+    let gpt = json!({"model": "gpt-6.1-terra"});
+    assert!(!is_folded_after_on(Protocol::OpenAiChat, 20, gpt.clone()).await);
+    assert!(is_folded_after_on(Protocol::OpenAiChat, 40, gpt).await);
 }

@@ -18,6 +18,7 @@ use std::time::Duration;
 use foldback_chain::drive::Drive;
 use foldback_chain::{ChainBuilder, RunOptions, Turn};
 use foldback_llm::{O200k, Policy, Prompt, PromptItem};
+use foldback_provider::wire::usual_cache_lifetime;
 
 use crate::schema::{Conversation, ToolResult, ToolSpec};
 use crate::{RecordedCall, Recording, ReplayError};
@@ -45,15 +46,17 @@ pub struct Replay {
 impl Replay {
     /// Builds the prompts that a chain would send if `recording` were its model and its tools.
     ///
-    /// If the recorded agent asked for a cache that lasts an hour, no shorter pause brings a fold, as
-    /// in the proxy.
+    /// As in the proxy, a pause brings a fold only if it outlasts the recorded model's cache, or the
+    /// longer one that the agent asked for.
     ///
     /// # Errors
     ///
     /// If a prompt cannot be built within the budget.
     pub async fn play(recording: &Recording, policy: &Policy) -> Result<Self, ReplayError> {
         let asked = Duration::from_hours(recording.caches_for_an_hour().into());
-        let policy = policy.clone().with_cache_lifetime(policy.cache_lifetime().max(asked));
+        let usual = usual_cache_lifetime(recording.model().unwrap_or_default());
+        let lifetime = policy.cache_lifetime().max(usual).max(asked);
+        let policy = policy.clone().with_cache_lifetime(lifetime);
         let replay = Self::rebuild(&recording.as_sent(), &recording.tools, &policy).await?;
         let (logged, side_calls) = (recording.calls().to_vec(), recording.side_calls().to_vec());
         Ok(Self { logged, side_calls, ..replay })

@@ -32,7 +32,7 @@ def options() -> argparse.Namespace:
     one.add_argument("--queue", choices=QUEUES, required=True)
     one.add_argument("--arm", choices=ARMS, required=True)
     one.add_argument("--work", choices=WORK, default="turns")
-    one.add_argument("--budget", type=int, default=12_000, help="the history budget")
+    one.add_argument("--budget", type=int, default=18_000, help="the history budget")
     one.add_argument("--binary", default="foldback", help="the foldback command")
     one.add_argument("--model", default="gpt-5", help="the name in each request")
     source = one.add_mutually_exclusive_group()

@@ -4,7 +4,7 @@
 //! took, so it reads some of that again: more calls, more results, and so more folds.
 //!
 //! The figures here are the forecast's whole calibration. They come from live trials, in which a model
-//! fixed queues of 10 to 23 tickets with and without folding, at history budgets of 12,000 and
+//! fixed queues of 10 to 30 tickets with and without folding, at history budgets from 12,000 to
 //! 32,000. To check them, run the trial in `benches/trial`, replay the transcript of a run that sent
 //! everything at the same budget, and see that the range holds the cost of the run that folded.
 
@@ -15,13 +15,13 @@ use super::bill::{Line, prompt_usage};
 use crate::schema::Usage;
 use crate::{Call, Estimate, Pricing};
 
-/// Notes took 420 to 760 tokens.
+/// Notes took 210 to 760 tokens, and more under a larger budget.
 pub(super) const NOTES_TOKENS: usize = 600;
 
 /// The share of the work before a fold that is done again after it.
 ///
-/// Through the proxy, tool results grew by 20% to 33%, and 0.3 gives the costs of those runs. The
-/// range runs from no growth to the most that any way of dropping steps caused, which was two thirds.
+/// Through the proxy, tool results grew by 20% to 67%, and 0.3 gives the costs of those runs. The
+/// range runs from no growth to the largest.
 const DONE_AGAIN: Estimate = Estimate { low: 0.0, likely: 0.3, high: 0.67 };
 
 /// A call that reads something again has little to think about, whatever the first one wrote.

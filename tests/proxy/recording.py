@@ -56,7 +56,8 @@ class Store:
     def has_folds(self) -> bool:
         """They are stored deflated, so a search of the files would miss their quotes."""
         with contextlib.closing(sqlite3.connect(self.address)) as db:
-            return db.execute("SELECT 1 FROM state").fetchone() is not None
+            owned = "SELECT 1 FROM state WHERE name IS NOT NULL"
+            return db.execute(owned).fetchone() is not None
 
     def quotes_left(self) -> set[str]:
         files = [file.read_bytes() for file in self.folder.rglob("*") if file.is_file()]
@@ -135,6 +136,8 @@ def check_recording(store: Store, bodies: list[bytes]) -> None:
     places = {(entry.get("msg_id"), entry.get("record")): entry for entry in entries}
     assert "swordfish02" in str(places[int(place[1]), int(place[2])]["parts"])
 
+    fingerprint = store.name.partition("-")[0]
+    assert store.run("export", fingerprint, "--sent") == bodies[-1]
     for command in (["export"], ["show", "--full"]):
         whole = store.run(*command, f"{store.namespace}/{store.name}").decode()
         assert all(quote in whole for quote in QUOTES), command

@@ -15,17 +15,15 @@ use crate::robot::{ConversationId, Summary};
 /// and a part never changes, so any number of proxies can add to one recording. It expires whole, once
 /// nothing has been added to it for a while.
 ///
-/// A deletion is remembered, so that a proxy cannot write the conversation back. Each write names its
-/// [`Owner`], and is refused if the proxy has known that conversation since before the deletion. Any
-/// other is refused too, until a conversation of the same id begins anew: with a history that is no
-/// longer than the one that the deleted recording began with.
+/// Each write names its `owner`, which is the id of a recording. A deletion is remembered, and every
+/// later write for that id is refused, so that a proxy cannot write the conversation back.
 #[async_trait]
 pub trait RecordingStore: Send + Sync {
     /// As [`StateStore::put`](crate::StateStore::put), for a value that is to be deleted with its
     /// owner's recording. A write that is refused is no error.
     async fn put_owned(
         &self,
-        owner: &Owner,
+        owner: &ConversationId,
         key: &[u8],
         value: &[u8],
         keep_for: Duration,
@@ -35,7 +33,7 @@ pub trait RecordingStore: Send + Sync {
     /// part whose number is there already is left out, so a write that may have failed can be made again.
     async fn append(
         &self,
-        owner: &Owner,
+        owner: &ConversationId,
         addition: &Addition,
         keep_for: Duration,
     ) -> Result<Appended, StoreError>;
@@ -49,17 +47,6 @@ pub trait RecordingStore: Send + Sync {
     /// Removes a recording and the values that it owns, as thoroughly as a conversation is deleted. It
     /// is no error if there is none.
     async fn delete_recording(&self, id: &ConversationId) -> Result<(), StoreError>;
-}
-
-/// The conversation that a proxy writes for.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Owner {
-    /// The id of its recording.
-    pub id: ConversationId,
-    /// Since when the proxy has held it in memory.
-    pub since: Timestamp,
-    /// How many messages its history had then.
-    pub first_messages: u32,
 }
 
 /// One write to a recording.

@@ -70,10 +70,22 @@ impl Recordings<'_> {
     }
 
     /// A recording's name is a hash that takes its key in, so it needs no namespace. It may have one
-    /// before it, as `list` prints it.
+    /// before it, as `list` prints it. The fingerprint from a log line will do if it has only one run.
     async fn id_of(&self, name: &str) -> Result<Option<ConversationId>> {
-        let mut ids = self.list().await?.into_iter().map(|summary| summary.id);
-        Ok(ids.find(|id| id.name() == name || id.to_string() == name))
+        let is_named = |id: &ConversationId| {
+            let fingerprint = id.name().split_once('-').map(|(fingerprint, _)| fingerprint);
+            id.name() == name || id.to_string() == name || fingerprint == Some(name)
+        };
+        let ids = self.list().await?.into_iter().map(|summary| summary.id);
+        let mut ids: Vec<_> = ids.filter(is_named).collect();
+        if ids.len() > 1 {
+            let names: Vec<_> = ids.iter().map(ConversationId::name).collect();
+            return Err(usage(format!(
+                "{name} has several runs; choose from {}",
+                names.join(", ")
+            )));
+        }
+        Ok(ids.pop())
     }
 }
 

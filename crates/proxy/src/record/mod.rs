@@ -137,9 +137,7 @@ impl Recorder {
         write.trail.wait_for_links().await;
         let owner = write.trail.owner(&*self.store).await?;
         for link in &write.links {
-            self.store
-                .put(&trail::key_of(link), owner.id.name().as_bytes(), LINKS_KEPT_FOR)
-                .await?;
+            self.store.put(&trail::key_of(link), owner.name().as_bytes(), LINKS_KEPT_FOR).await?;
         }
         recordings.append(owner, &write.addition, self.keep_for).await
     }

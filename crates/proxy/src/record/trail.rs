@@ -8,7 +8,6 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use foldback_provider::schema::Timestamp;
-use foldback_store::recording::Owner;
 use foldback_store::robot::ConversationId;
 use foldback_store::{StateStore, StoreError};
 use sha2::{Digest as _, Sha256};
@@ -41,7 +40,7 @@ struct Shared {
     /// The recording to begin if the store has none of them.
     fresh: ConversationId,
     began: Instant,
-    owner: OnceCell<Owner>,
+    owner: OnceCell<ConversationId>,
     last: Mutex<Option<Last>>,
 }
 
@@ -79,7 +78,10 @@ impl Trail {
     }
 
     /// Its recording. The store is asked only once.
-    pub(crate) async fn owner(&self, store: &dyn StateStore) -> Result<&Owner, StoreError> {
+    pub(crate) async fn owner(
+        &self,
+        store: &dyn StateStore,
+    ) -> Result<&ConversationId, StoreError> {
         self.shared.owner.get_or_try_init(|| self.find(store)).await
     }
 
@@ -87,16 +89,14 @@ impl Trail {
         self.shared.last.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    async fn find(&self, store: &dyn StateStore) -> Result<Owner, StoreError> {
+    async fn find(&self, store: &dyn StateStore) -> Result<ConversationId, StoreError> {
         let Shared { earlier, fresh, .. } = &*self.shared;
         let keys: Vec<_> = earlier.iter().map(key_of).collect();
         let keys: Vec<_> = keys.iter().map(Vec::as_slice).collect();
-        let id = match store.get(&keys, LINKS_KEPT_FOR).await?.into_iter().flatten().next() {
+        Ok(match store.get(&keys, LINKS_KEPT_FOR).await?.into_iter().flatten().next() {
             Some(name) => ConversationId::new(fresh.namespace(), String::from_utf8_lossy(&name)),
             None => fresh.clone(),
-        };
-        // No name is used again, so every deletion counts, however old.
-        Ok(Owner { id, since: Timestamp::new(0), first_messages: 0 })
+        })
     }
 }
 

@@ -3,36 +3,35 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use foldback_schema::Timestamp;
 use tokio_postgres::Row;
 
 use super::database::Params;
 use super::{Postgres, fault};
 use crate::StoreError;
 use crate::column::{Lifetime, id_bytes};
-use crate::recording::{Addition, Appended, Owner, Part, RecordingStore, summary};
+use crate::recording::{Addition, Appended, Part, RecordingStore, summary};
 use crate::robot::{ConversationId, Summary};
 
 #[async_trait]
 impl RecordingStore for Postgres {
     async fn put_owned(
         &self,
-        owner: &Owner,
+        owner: &ConversationId,
         key: &[u8],
         value: &[u8],
         keep_for: Duration,
     ) -> Result<(), StoreError> {
         let sql = "INSERT INTO foldback_state (key, value, expires, namespace, name)
-                   SELECT $6, $7, now() + $5::bigint * interval '1 ms', $1, $2
-                   WHERE foldback_admit($1, $2, $3, $4)
+                   SELECT $4, $5, now() + $3::bigint * interval '1 ms', $1, $2
+                   WHERE foldback_admit($1, $2)
                    ON CONFLICT (key) DO UPDATE
-                   SET (value, expires, namespace, name) = ($7, excluded.expires, $1, $2)";
+                   SET (value, expires, namespace, name) = ($5, excluded.expires, $1, $2)";
         self.write_for(owner, keep_for, sql, &[&key, &value]).await.map(drop)
     }
 
     async fn append(
         &self,
-        owner: &Owner,
+        owner: &ConversationId,
         addition: &Addition,
         keep_for: Duration,
     ) -> Result<Appended, StoreError> {
@@ -40,7 +39,7 @@ impl RecordingStore for Postgres {
         let (numbers, bytes): (Vec<_>, Vec<_>) = parts.collect();
         let (updated, messages) =
             (addition.updated.get().cast_signed(), i64::from(addition.messages));
-        let sql = "SELECT foldback_record($1, $2, $3, $4, $5, $6, $7, $8, $9)";
+        let sql = "SELECT foldback_record($1, $2, $3, $4, $5, $6, $7)";
         let rows =
             self.write_for(owner, keep_for, sql, &[&updated, &messages, &numbers, &bytes]).await?;
         Ok(Appended::after(rows.first().and_then(|row| row.try_get(0).ok())))
@@ -70,25 +69,24 @@ impl RecordingStore for Postgres {
 
     async fn delete_recording(&self, id: &ConversationId) -> Result<(), StoreError> {
         self.check_migrated()?;
-        let ((namespace, name), now) = (id_bytes(id), Timestamp::now().get().cast_signed());
-        let sql = "SELECT foldback_delete_recording($1, $2, $3)";
-        self.database.query(sql, &[&namespace, &name, &now]).await.map(drop)
+        let (namespace, name) = id_bytes(id);
+        let sql = "SELECT foldback_delete_recording($1, $2)";
+        self.database.query(sql, &[&namespace, &name]).await.map(drop)
     }
 }
 
 impl Postgres {
-    /// Runs a statement whose first five parameters are the owner's fields and the lifetime.
+    /// Runs a statement whose first three parameters are the owner's namespace, its name and the lifetime.
     async fn write_for(
         &self,
-        owner: &Owner,
+        owner: &ConversationId,
         keep_for: Duration,
         sql: &str,
         rest: Params<'_>,
     ) -> Result<Vec<Row>, StoreError> {
         self.check_migrated()?;
-        let ((namespace, name), since) = (id_bytes(&owner.id), owner.since.get().cast_signed());
-        let (messages, granted) = (i64::from(owner.first_messages), Lifetime::of(keep_for).granted);
-        let first: Params<'_> = &[&namespace, &name, &since, &messages, &granted];
+        let ((namespace, name), granted) = (id_bytes(owner), Lifetime::of(keep_for).granted);
+        let first: Params<'_> = &[&namespace, &name, &granted];
         self.database.query(sql, &[first, rest].concat()).await
     }
 

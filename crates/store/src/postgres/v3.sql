@@ -34,8 +34,7 @@ ALTER TABLE foldback_state ADD COLUMN namespace bytea, ADD COLUMN name bytea;
 
 CREATE INDEX foldback_state_by_owner ON foldback_state (namespace, name);
 
--- The conversations that the proxy has recorded. `first_messages` is the length of the shortest
--- history that it met one with, and `revision` counts the additions after the first.
+-- The conversations that the proxy has recorded. `revision` counts the additions after the first.
 CREATE TABLE foldback_recordings (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     namespace bytea NOT NULL,
@@ -43,7 +42,6 @@ CREATE TABLE foldback_recordings (
     expires timestamptz NOT NULL,
     updated bigint NOT NULL,
     messages bigint NOT NULL,
-    first_messages bigint NOT NULL,
     revision bigint NOT NULL DEFAULT 0,
     UNIQUE (namespace, name)
 );
@@ -57,36 +55,29 @@ CREATE TABLE foldback_recorded_parts (
     PRIMARY KEY (recording, number)
 );
 
--- What keeps a proxy from writing a deleted recording back. `first_messages` is NULL once a
--- conversation of the same name has begun anew.
+-- What keeps a proxy from writing a deleted recording back.
 CREATE TABLE foldback_deleted_recordings (
     namespace bytea NOT NULL,
     name bytea NOT NULL,
-    time bigint NOT NULL,
-    first_messages bigint,
     PRIMARY KEY (namespace, name)
 );
 
--- Whether a proxy may write for a conversation. If it begins a deleted one anew, others may follow
--- it. The lock keeps a deletion from coming between this and the write.
-CREATE FUNCTION foldback_admit(_namespace bytea, _name bytea, _since bigint, _first_messages bigint)
+-- Whether a proxy may write for a conversation. The lock keeps a deletion from coming between this
+-- and the write.
+CREATE FUNCTION foldback_admit(_namespace bytea, _name bytea)
 RETURNS boolean LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM pg_advisory_xact_lock_shared(hashtext(_namespace::text), hashtext(_name::text));
-    UPDATE foldback_deleted_recordings SET first_messages = NULL
-    WHERE (namespace, name) = (_namespace, _name)
-        AND time < _since AND first_messages >= _first_messages;
     RETURN NOT EXISTS (
         SELECT FROM foldback_deleted_recordings
         WHERE (namespace, name) = (_namespace, _name)
-            AND (time >= _since OR first_messages IS NOT NULL)
     );
 END
 $$;
 
 -- Adds parts to a recording and returns its revision, or NULL if it was deleted.
 CREATE FUNCTION foldback_record(
-    _namespace bytea, _name bytea, _since bigint, _first_messages bigint, _lifetime bigint,
+    _namespace bytea, _name bytea, _lifetime bigint,
     _updated bigint, _messages bigint, _numbers bigint[], _parts bytea[]
 ) RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
@@ -94,15 +85,14 @@ DECLARE
     _id bigint;
     _revision bigint;
 BEGIN
-    IF NOT foldback_admit(_namespace, _name, _since, _first_messages) THEN
+    IF NOT foldback_admit(_namespace, _name) THEN
         RETURN NULL;
     END IF;
-    INSERT INTO foldback_recordings AS r (namespace, name, expires, updated, messages, first_messages)
-    VALUES (_namespace, _name, _expires, _updated, _messages, _first_messages)
+    INSERT INTO foldback_recordings AS r (namespace, name, expires, updated, messages)
+    VALUES (_namespace, _name, _expires, _updated, _messages)
     ON CONFLICT (namespace, name) DO UPDATE
-    SET (expires, updated, messages, first_messages, revision) = (
-        greatest(r.expires, _expires), _updated, _messages,
-        least(r.first_messages, _first_messages), r.revision + 1
+    SET (expires, updated, messages, revision) = (
+        greatest(r.expires, _expires), _updated, _messages, r.revision + 1
     )
     RETURNING id, revision INTO _id, _revision;
     INSERT INTO foldback_recorded_parts SELECT _id, * FROM unnest(_numbers, _parts)
@@ -111,17 +101,15 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION foldback_delete_recording(_namespace bytea, _name bytea, _time bigint)
+CREATE FUNCTION foldback_delete_recording(_namespace bytea, _name bytea)
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM pg_advisory_xact_lock(hashtext(_namespace::text), hashtext(_name::text));
     WITH gone AS (
         DELETE FROM foldback_recordings WHERE (namespace, name) = (_namespace, _name)
-        RETURNING first_messages
+        RETURNING namespace, name
     )
-    INSERT INTO foldback_deleted_recordings SELECT _namespace, _name, _time, first_messages FROM gone
-    ON CONFLICT (namespace, name) DO UPDATE
-    SET (time, first_messages) = (_time, excluded.first_messages);
+    INSERT INTO foldback_deleted_recordings SELECT * FROM gone ON CONFLICT DO NOTHING;
     DELETE FROM foldback_state WHERE (namespace, name) = (_namespace, _name);
 END
 $$;

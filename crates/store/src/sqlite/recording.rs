@@ -12,14 +12,14 @@ use super::writer::Work;
 use super::{Sqlite, file, slot};
 use crate::StoreError;
 use crate::column::{Lifetime, id_bytes};
-use crate::recording::{Addition, Appended, Owner, Part, RecordingStore, summary};
+use crate::recording::{Addition, Appended, Part, RecordingStore, summary};
 use crate::robot::{ConversationId, Summary};
 
 #[async_trait]
 impl RecordingStore for Sqlite {
     async fn put_owned(
         &self,
-        owner: &Owner,
+        owner: &ConversationId,
         key: &[u8],
         value: &[u8],
         keep_for: Duration,
@@ -31,7 +31,7 @@ impl RecordingStore for Sqlite {
 
     async fn append(
         &self,
-        owner: &Owner,
+        owner: &ConversationId,
         addition: &Addition,
         keep_for: Duration,
     ) -> Result<Appended, StoreError> {
@@ -86,8 +86,8 @@ fn select<T>(
 }
 
 pub(super) enum RecordingWrite {
-    Put { owner: Owner, key: Vec<u8>, value: Vec<u8>, lifetime: Lifetime },
-    Append(Owner, Addition, Lifetime),
+    Put { owner: ConversationId, key: Vec<u8>, value: Vec<u8>, lifetime: Lifetime },
+    Append(ConversationId, Addition, Lifetime),
     Delete(ConversationId),
 }
 
@@ -95,9 +95,9 @@ impl RecordingWrite {
     /// Applies it within the caller's transaction. An addition that is stored returns how many came before it.
     pub(super) fn apply(&self, db: &Connection) -> rusqlite::Result<Option<u64>> {
         match self {
-            Self::Put { owner, .. } | Self::Append(owner, ..) if !admit(db, owner)? => {}
+            Self::Put { owner, .. } | Self::Append(owner, ..) if was_deleted(db, owner)? => {}
             Self::Put { owner, key, value, lifetime } => {
-                state::put(db, key, value, *lifetime, Some(&owner.id))?;
+                state::put(db, key, value, *lifetime, Some(owner))?;
             }
             Self::Append(owner, addition, lifetime) => {
                 return append(db, owner, addition, *lifetime).map(Some);
@@ -108,31 +108,25 @@ impl RecordingWrite {
     }
 }
 
-/// Whether `owner` may write. If it begins a deleted conversation anew, others may follow it.
-fn admit(db: &Connection, owner: &Owner) -> rusqlite::Result<bool> {
-    let ((namespace, name), since) = (id_bytes(&owner.id), owner.since.get().cast_signed());
-    let sql = "UPDATE deleted_recordings SET first_messages = NULL
-               WHERE (namespace, name) = (?, ?) AND time < ? AND first_messages >= ?";
-    execute(db, sql, (namespace, name, since, owner.first_messages))?;
-    let sql = "SELECT 1 FROM deleted_recordings
-               WHERE (namespace, name) = (?, ?) AND (time >= ? OR first_messages IS NOT NULL)";
-    Ok(number(db, sql, (namespace, name, since))?.is_none())
+fn was_deleted(db: &Connection, id: &ConversationId) -> rusqlite::Result<bool> {
+    let sql = "SELECT 1 FROM deleted_recordings WHERE (namespace, name) = (?, ?)";
+    Ok(number(db, sql, id_bytes(id))?.is_some())
 }
 
 fn append(
     db: &Connection,
-    owner: &Owner,
+    owner: &ConversationId,
     addition: &Addition,
     lifetime: Lifetime,
 ) -> rusqlite::Result<u64> {
-    let sql = "INSERT INTO recordings (namespace, name, expires, updated, messages, first_messages)
-               VALUES (?1, ?2, ?3, ?4, ?5, ?6)
-               ON CONFLICT DO UPDATE SET (expires, updated, messages, first_messages, revision)
-                   = (max(expires, ?3), ?4, ?5, min(first_messages, ?6), revision + 1)
+    let sql = "INSERT INTO recordings (namespace, name, expires, updated, messages)
+               VALUES (?1, ?2, ?3, ?4, ?5)
+               ON CONFLICT DO UPDATE SET (expires, updated, messages, revision)
+                   = (max(expires, ?3), ?4, ?5, revision + 1)
                RETURNING id, revision";
-    let (namespace, name) = id_bytes(&owner.id);
+    let (namespace, name) = id_bytes(owner);
     let (expires, updated) = (now() + lifetime.granted, addition.updated.get().cast_signed());
-    let row = (namespace, name, expires, updated, addition.messages, owner.first_messages);
+    let row = (namespace, name, expires, updated, addition.messages);
     let (recording, revision): (i64, i64) =
         db.prepare_cached(sql)?.query_row(row, |row| row.try_into())?;
     for part in &addition.parts {
@@ -149,10 +143,10 @@ fn append(
 
 fn delete(db: &Connection, id: &ConversationId) -> rusqlite::Result<()> {
     let (namespace, name) = id_bytes(id);
-    let sql = "INSERT OR REPLACE INTO deleted_recordings
-               SELECT namespace, name, ?, first_messages FROM recordings
+    let sql = "INSERT OR IGNORE INTO deleted_recordings
+               SELECT namespace, name FROM recordings
                WHERE (namespace, name) = (?, ?)";
-    execute(db, sql, (now(), namespace, name))?;
+    execute(db, sql, (namespace, name))?;
     let sql = "DELETE FROM state WHERE (namespace, name) = (?, ?) RETURNING slot";
     free_slots(db, sql, (namespace, name))?;
     let sql = "SELECT id FROM recordings WHERE (namespace, name) = (?, ?)";

@@ -27,8 +27,7 @@ CREATE TABLE ledger (
 -- The slot of the conversation's word index. A search fills it, and a commit wipes it.
 ALTER TABLE conversations ADD COLUMN index_slot INTEGER;
 
--- The conversations that the proxy has recorded. `first_messages` is the length of the shortest
--- history that it met one with, and `revision` counts the additions after the first.
+-- The conversations that the proxy has recorded. `revision` counts the additions after the first.
 CREATE TABLE recordings (
     id INTEGER PRIMARY KEY,
     namespace BLOB NOT NULL,
@@ -36,7 +35,6 @@ CREATE TABLE recordings (
     expires INTEGER NOT NULL,
     updated INTEGER NOT NULL,
     messages INTEGER NOT NULL,
-    first_messages INTEGER NOT NULL,
     revision INTEGER NOT NULL DEFAULT 0,
     UNIQUE (namespace, name)
 ) STRICT;
@@ -52,12 +50,9 @@ CREATE TABLE recorded_parts (
     PRIMARY KEY (recording, number)
 ) STRICT, WITHOUT ROWID;
 
--- What keeps a proxy from writing a deleted recording back. `first_messages` is NULL once a
--- conversation of the same name has begun anew.
+-- What keeps a proxy from writing a deleted recording back.
 CREATE TABLE deleted_recordings (
     namespace BLOB NOT NULL,
     name BLOB NOT NULL,
-    time INTEGER NOT NULL,
-    first_messages INTEGER,
     PRIMARY KEY (namespace, name)
 ) STRICT, WITHOUT ROWID;

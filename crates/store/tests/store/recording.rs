@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use foldback_store::StateStore;
-use foldback_store::recording::{Addition, Appended, Owner, Part};
+use foldback_store::recording::{Addition, Appended, Part};
+use foldback_store::robot::ConversationId;
 use foldback_store::schema::Timestamp;
 
 const HOUR: Duration = Duration::from_hours(1);
 
-/// A conversation that a proxy meets just now, with this many messages.
-pub(crate) fn owner(name: &str, first_messages: u32) -> Owner {
-    Owner { id: ("key\0", name).into(), since: Timestamp::now(), first_messages }
+pub(crate) fn owner(name: &str) -> ConversationId {
+    ("key\0", name).into()
 }
 
 pub(crate) fn addition(parts: &[(u64, &[u8])]) -> Addition {
@@ -21,35 +21,30 @@ pub(crate) fn addition(parts: &[(u64, &[u8])]) -> Addition {
 /// `first` and `second` are two handles on one store.
 pub(crate) async fn check(first: &dyn StateStore, second: &dyn StateStore) {
     let (writer, reader) = (first.recordings().unwrap(), second.recordings().unwrap());
-    let append = async |owner: &Owner, parts: &[(u64, &[u8])]| {
+    let append = async |owner: &ConversationId, parts: &[(u64, &[u8])]| {
         writer.append(owner, &addition(parts), HOUR).await.unwrap()
     };
-    let (old, other) = (owner("chat", 2), owner("other", 2));
+    let (old, other) = (owner("chat"), owner("other"));
     assert_eq!(append(&old, &[(1, b"\0one\xff ")]).await, Appended::Started);
     assert_eq!(append(&old, &[(1, b"again"), (u64::MAX, b"")]).await, Appended::Added);
     append(&other, &[(1, b"other"), (Part::FIRST_LINE, b"Hello.")]).await;
-    writer.append(&owner("expired", 2), &addition(&[(1, b"old")]), Duration::ZERO).await.unwrap();
-    let mut parts = reader.load_recording(&old.id).await.unwrap();
+    writer.append(&owner("expired"), &addition(&[(1, b"old")]), Duration::ZERO).await.unwrap();
+    let mut parts = reader.load_recording(&old).await.unwrap();
     parts.sort_by_key(|part| part.number);
     assert_eq!(parts, addition(&[(1, b"\0one\xff "), (u64::MAX, b"")]).parts);
 
     writer.put_owned(&old, b"old's", b"fold", HOUR).await.unwrap();
     writer.put_owned(&other, b"other's", b"fold", HOUR).await.unwrap();
-    reader.delete_recording(&old.id).await.unwrap();
-    reader.delete_recording(&old.id).await.unwrap();
+    reader.delete_recording(&old).await.unwrap();
+    reader.delete_recording(&old).await.unwrap();
     writer.put_owned(&old, b"late", b"fold", HOUR).await.unwrap();
     let values = second.get(&[b"old's", b"late", b"other's"], HOUR).await.unwrap();
     assert_eq!(values, [None, None, Some(b"fold".to_vec())]);
     let listed = reader.list_recordings().await.unwrap();
     assert_eq!(listed[0].first_line.as_deref(), Some("Hello."));
     let listed: Vec<_> = listed.iter().map(|row| (&row.id, row.updated, row.messages)).collect();
-    assert_eq!(listed, [(&other.id, Timestamp::new(7), 3)]);
+    assert_eq!(listed, [(&other, Timestamp::new(7), 3)]);
 
-    // After a restart the old conversation has a longer history, and a new one does not.
-    tokio::time::sleep(Duration::from_millis(2)).await;
-    assert_eq!(append(&owner("chat", 4), &[(2, b"restarted")]).await, Appended::Refused);
-    assert_eq!(append(&owner("chat", 2), &[(3, b"anew")]).await, Appended::Started);
-    assert_eq!(append(&owner("chat", 4), &[]).await, Appended::Added);
     assert_eq!(append(&old, &[(4, b"late")]).await, Appended::Refused);
-    assert_eq!(reader.load_recording(&old.id).await.unwrap(), addition(&[(3, b"anew")]).parts);
+    assert_eq!(reader.load_recording(&old).await.unwrap(), []);
 }

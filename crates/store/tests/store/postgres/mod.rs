@@ -74,7 +74,7 @@ async fn expired_values_are_removed_on_connecting_and_while_the_store_is_idle() 
 
     store.put(b"brief", b"", Duration::ZERO).await.unwrap();
     store.put(b"lasting", b"", Duration::MAX).await.unwrap();
-    let (owner, addition) = (owner("brief", 1), addition(&[(1, b"one"), (2, b"two")]));
+    let (owner, addition) = (owner("brief"), addition(&[(1, b"one"), (2, b"two")]));
     store.append(&owner, &addition, Duration::ZERO).await.unwrap();
     assert_eq!(rows().await, 4);
     tokio::time::pause();

@@ -32,13 +32,13 @@ async def langgraph(protocol: str, streams: bool, is_typed: bool) -> object:
     from langchain.chat_models import init_chat_model
 
     maker = "anthropic" if protocol == "messages" else "openai"
-    options = {"use_responses_api": True} if protocol == "responses" else {}
+    options: Any = {"use_responses_api": True} if protocol == "responses" else {}
     model = init_chat_model(f"{maker}:{MODELS[protocol]}", **options)
     agent = create_agent(model, [bash], response_format=Answer if is_typed else None)
     start: Any = {"messages": [{"role": "user", "content": TASK}]}
     if streams:
         events = agent.stream(start, stream_mode=["messages", "values"])
-        state = [value for kind, value in events if kind == "values"][-1]
+        state: Any = [value for kind, value in events if kind == "values"][-1]
     else:
         state = agent.invoke(start)
     return state["structured_response"] if is_typed else state["messages"][-1].text
@@ -54,7 +54,8 @@ async def pydantic_ai(protocol: str, streams: bool, is_typed: bool) -> object:
         return (await agent.run(TASK)).output
     # `run_stream` would end at the first text, even with no proxy.
     async with agent.run_stream_events(TASK) as events:
-        return [event async for event in events][-1].result.output
+        last: Any = [event async for event in events][-1]
+        return last.result.output
 
 
 async def openai_agents(protocol: str, streams: bool, is_typed: bool) -> object:

@@ -149,7 +149,6 @@ impl RequestFolder {
     pub fn set_state(&mut self, state: RequestState) {
         self.folder.set_state(Arc::clone(&state.fold));
         (self.state, self.attempts) = (state, Attempts::default());
-        self.attempts.has_thinking_of_a_fold = self.state.thinking_from > 0;
     }
 
     /// The size of the latest request as it came.
@@ -269,10 +268,6 @@ impl RequestFolder {
         let tokens = self.folder.unfolded_tokens();
         (self.attempts.was_changed, self.attempts.tokens) = (false, tokens);
         self.attempts.items = request.own_items;
-        let is_bound = self.attempts.can_never_recall && self.attempts.has_thinking_of_a_fold;
-        if is_bound && self.state.own_thinking_from == 0 {
-            self.state.own_thinking_from = request.own_items;
-        }
         let changed = match self.state.own_thinking_from {
             0 => None,
             items => without_thinking(request, items),

@@ -32,8 +32,6 @@ pub(super) struct Attempts {
     pub(super) items: usize,
     /// Whether the recall tools cannot be added: the request has too many, or the model takes none.
     pub(super) can_never_recall: bool,
-    /// Whether the model has answered a folded request, and bound its thinking to that.
-    pub(super) has_thinking_of_a_fold: bool,
     has_given_up: bool,
 }
 

@@ -37,7 +37,7 @@ use rig::Rig;
 const QUICK_SHARE: u64 = 300;
 
 /// Seeds beyond the quick share that each reach a rare case.
-const RARE: [u64; 12] = [1642, 2110, 2190, 2244, 3037, 3780, 4182, 6158, 6798, 7297, 9027, 9747];
+const RARE: [u64; 12] = [383, 1642, 2110, 2190, 2244, 3037, 4182, 6158, 6798, 7297, 9027, 9747];
 
 fn seeds() -> Vec<u64> {
     let Ok(seeds) = std::env::var("FOLDBACK_SEEDS") else {

@@ -1,4 +1,4 @@
-//! Recording: each call to the provider and its reply, stored by a task that no request waits for.
+//! Recording: each call to the provider and its reply, stored in the background.
 //!
 //! | file | job |
 //! |---|---|
@@ -22,6 +22,7 @@ use std::time::Duration;
 use foldback_store::recording::{Addition, Appended, Part};
 use foldback_store::{StateStore, StoreError, StoreErrorKind};
 use tokio::runtime::Handle;
+use tokio::sync::OnceCell;
 use uuid::Uuid;
 
 use crate::totals::Tally;
@@ -30,7 +31,7 @@ pub use read::{RecordedConversation, SentCall};
 pub(crate) use secrets::Secrets;
 pub(crate) use tape::{Awaited, Tape};
 use trail::LINKS_KEPT_FOR;
-pub(crate) use trail::{Link, Trail};
+pub(crate) use trail::{Link, Trail, link_of_first_reply};
 
 const RETRY_AFTER: Duration = Duration::from_millis(500);
 /// Past this, what the store will not take is lost.
@@ -62,6 +63,8 @@ struct Write {
     has_base: bool,
     /// What is to lead later requests to the same recording.
     links: Vec<Link>,
+    /// Set once the store has those.
+    linked: OnceCell<()>,
 }
 
 impl Recorder {
@@ -93,6 +96,20 @@ impl Recorder {
             queue.waiting.pop_front();
             queue.bytes -= write.bytes();
         }
+    }
+
+    /// Stores the waiting links by which `trail` may find its recording. Whoever asks for its
+    /// [owner](Trail::owner) ahead of the queue must call this first, or it would begin another.
+    pub(crate) async fn store_links_for(&self, trail: &Trail) -> Result<(), StoreError> {
+        if !trail.needs_links() {
+            return Ok(());
+        }
+        let is_related = |write: &&Arc<Write>| write.trail.has_same_user(trail);
+        let related: Vec<_> = self.queue().waiting.iter().filter(is_related).cloned().collect();
+        for write in related {
+            self.store_links(&write).await?;
+        }
+        Ok(())
     }
 
     fn next_number(&self) -> u64 {
@@ -135,11 +152,21 @@ impl Recorder {
     async fn store(&self, write: &Write) -> Result<Appended, StoreError> {
         let Some(recordings) = self.store.recordings() else { return Ok(Appended::Refused) };
         write.trail.wait_for_links().await;
+        self.store_links(write).await?;
         let owner = write.trail.owner(&*self.store).await?;
-        for link in &write.links {
-            self.store.put(&trail::key_of(link), owner.name().as_bytes(), LINKS_KEPT_FOR).await?;
-        }
         recordings.append(owner, &write.addition, self.keep_for).await
+    }
+
+    /// They are stored only once, since a later write may have put its own in their place.
+    async fn store_links(&self, write: &Write) -> Result<(), StoreError> {
+        let store = async || {
+            let name = write.trail.owner(&*self.store).await?.name().as_bytes();
+            for link in &write.links {
+                self.store.put(&trail::key_of(link), name, LINKS_KEPT_FOR).await?;
+            }
+            Ok(())
+        };
+        write.linked.get_or_try_init(store).await.copied()
     }
 
     /// The conversation's next call is then recorded whole, since it cannot build on this one.
@@ -158,6 +185,10 @@ impl Recorder {
 }
 
 impl Write {
+    fn new(trail: Trail, addition: Addition, has_base: bool, links: Vec<Link>) -> Self {
+        Self { trail, addition, has_base, links, linked: OnceCell::new() }
+    }
+
     fn bytes(&self) -> usize {
         self.addition.parts.iter().map(|part| part.bytes.len()).sum()
     }

@@ -16,10 +16,11 @@ use futures_util::{StreamExt, stream};
 use super::format::{Event, Outcome, Request, Run, number_of, runs_of};
 use super::pieces::Pieces;
 use super::secrets::Secrets;
-use super::trail::{Last, link_of_response};
+use super::trail::{Last, link_of_first_reply, link_of_response};
 use super::{Recorder, Trail, Write, event_part};
 use crate::credential::User;
 use crate::ledger::Meter;
+use crate::session::hash_of_reply;
 use crate::upstream;
 
 const LONGEST_FIRST_LINE: usize = 200;
@@ -107,12 +108,8 @@ impl Tape {
         };
         *last = Some(next);
         drop(last);
-        self.recorder.add(Write {
-            trail: trail.clone(),
-            addition: Addition { parts, ..addition },
-            has_base: base.is_some(),
-            links: trail.links.clone(),
-        });
+        let (call, links) = (Addition { parts, ..addition }, trail.links.clone());
+        self.recorder.add(Write::new(trail.clone(), call, base.is_some(), links));
 
         let mut relay = Relay::new(sent.protocol());
         relay.begin_round(&Arc::default());
@@ -227,9 +224,13 @@ impl Drop for Awaited {
             addition.parts.extend(round.items.iter().map(|item| self.secrets.part(item)));
             let ids = self.relay.ids(&request);
             links = ids.iter().map(|id| link_of_response(self.user, id)).collect();
+            if let Some(opening) = &self.trail.opening
+                && let Some(reply) = hash_of_reply(self.user, self.protocol, &round.items)
+            {
+                links.push(link_of_first_reply(opening, reply));
+            }
         }
         addition.parts.push(event_part(self.recorder.next_number(), &Event::Outcome(outcome)));
-        let trail = self.trail.clone();
-        self.recorder.add(Write { trail, addition, has_base: false, links });
+        self.recorder.add(Write::new(self.trail.clone(), addition, false, links));
     }
 }

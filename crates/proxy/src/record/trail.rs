@@ -31,6 +31,9 @@ pub(crate) type Link = [u8; 32];
 pub(crate) struct Trail {
     /// The links that its current request leaves.
     pub(crate) links: Vec<Link>,
+    /// That request's link, if the model has not replied yet. Every run of the same task leaves that
+    /// link, so the first reply leaves [one of its own](link_of_first_reply).
+    pub(crate) opening: Option<Link>,
     shared: Arc<Shared>,
 }
 
@@ -61,7 +64,7 @@ impl Trail {
         let fresh = ConversationId::new(fingerprint(&user.0), name);
         let (began, owner, last) = (Instant::now(), OnceCell::new(), Mutex::default());
         let shared = Shared { earlier, fresh, began, owner, last };
-        Self { links: Vec::new(), shared: Arc::new(shared) }
+        Self { links: Vec::new(), opening: None, shared: Arc::new(shared) }
     }
 
     /// Goes on from a response that the provider holds.
@@ -70,9 +73,18 @@ impl Trail {
         Self::new(user, &link, vec![link])
     }
 
+    /// Whether it has yet to find its recording by the links of earlier requests.
+    pub(super) fn needs_links(&self) -> bool {
+        !self.shared.earlier.is_empty() && !self.shared.owner.initialized()
+    }
+
+    pub(super) fn has_same_user(&self, other: &Self) -> bool {
+        self.shared.fresh.namespace() == other.shared.fresh.namespace()
+    }
+
     /// Waits until the links that it is going to look for have had time to reach the store.
     pub(super) async fn wait_for_links(&self) {
-        if !self.shared.earlier.is_empty() && !self.shared.owner.initialized() {
+        if self.needs_links() {
             tokio::time::sleep_until(self.shared.began + LINKS_LAG).await;
         }
     }
@@ -98,6 +110,11 @@ impl Trail {
             None => fresh.clone(),
         })
     }
+}
+
+/// `reply` is a hash of what the model said to the request that left the link `opening`.
+pub(crate) fn link_of_first_reply(opening: &Link, reply: u64) -> Link {
+    Sha256::new_with_prefix(opening).chain_update(reply.to_le_bytes()).finalize().into()
 }
 
 pub(super) fn link_of_response(user: User, response: &str) -> Link {

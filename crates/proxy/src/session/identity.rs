@@ -246,6 +246,12 @@ pub(super) fn replies(points: &[Point]) -> impl Iterator<Item = (usize, &Point)>
     points.iter().enumerate().rev().filter(|(_, point)| point.is_reply)
 }
 
+/// The own hash that the first point of the model's in `reply` will have.
+pub(crate) fn hash_of_reply(user: User, protocol: Protocol, reply: &[RawItem<'_>]) -> Option<u64> {
+    let points = Identity::new(user, protocol).read(user.0, reply, 0);
+    points.iter().find(|point| point.is_reply).map(|point| point.own)
+}
+
 /// The key of the record for the response that a client knows by `id`.
 pub(super) fn key_of_response(user: User, id: &str) -> Digest {
     Hash::after(&user.0).with("response", id).finish()

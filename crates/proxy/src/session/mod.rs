@@ -27,6 +27,7 @@ use crate::Policy;
 use crate::credential::User;
 use crate::record::{Secrets, Trail};
 pub(crate) use continuation::Continuation;
+pub(crate) use identity::hash_of_reply;
 use identity::{Digest, Identity, Point, replies};
 pub(crate) use pool::Pool;
 pub(crate) use records::Records;

@@ -5,7 +5,7 @@ use sha2::{Digest as _, Sha256};
 use super::Session;
 use super::identity::{Digest, replies};
 use crate::credential::User;
-use crate::record::{Link, Trail};
+use crate::record::{Link, Trail, link_of_first_reply};
 
 /// A recording is looked for by the links at this many of a history's last replies, and at its first.
 const LINKED_REPLIES: usize = 16;
@@ -47,7 +47,11 @@ impl Session {
         let (mut last_reply, mut last) = (None, 0);
         for (index, point) in points.iter().enumerate() {
             if point.is_reply && (index >= linked_from || earlier.is_empty()) {
-                earlier.extend(last_reply.into_iter().chain([link(&said, last)]));
+                let request = link(&said, last);
+                match last_reply {
+                    Some(last_reply) => earlier.extend([last_reply, request]),
+                    None => earlier.extend([request, link_of_first_reply(&request, point.own)]),
+                }
                 unique.extend(point.is_unique.then_some(point.key));
                 last_reply = Some(if point.is_unique { point.key } else { link(&said, point.own) });
             }
@@ -65,6 +69,8 @@ impl Session {
         if !self.trail.links.iter().any(leads_here) {
             self.trail = Trail::new(self.user, &self.opening(self.user), earlier);
         }
-        self.trail.links = last_reply.into_iter().chain([link(&said, last)]).collect();
+        let request = link(&said, last);
+        self.trail.links = last_reply.into_iter().chain([request]).collect();
+        self.trail.opening = last_reply.is_none().then_some(request);
     }
 }

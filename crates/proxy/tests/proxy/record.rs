@@ -4,6 +4,7 @@ use std::io::Read as _;
 use std::path::Path;
 use std::time::Duration;
 
+use async_trait::async_trait;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use flate2::read::DeflateDecoder;
 use foldback_provider::Protocol;
@@ -12,7 +13,7 @@ use foldback_proxy::{Proxy, ProxyBuilder, ProxyError, RecordedConversation};
 use foldback_store::recording::RecordingStore;
 use foldback_store::robot::ConversationId;
 use foldback_store::schema::Timestamp;
-use foldback_store::{Sqlite, StateStore};
+use foldback_store::{Sqlite, StateStore, StoreError};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -68,6 +69,29 @@ impl Rig {
 
     fn problems(&self) -> String {
         self.proxy.totals().problems.into_keys().collect()
+    }
+}
+
+/// A store that is slow to take the links by which a later request finds its recording.
+struct Lagging(Sqlite);
+
+#[async_trait]
+impl StateStore for Lagging {
+    async fn get(
+        &self,
+        keys: &[&[u8]],
+        keep: Duration,
+    ) -> Result<Vec<Option<Vec<u8>>>, StoreError> {
+        self.0.get(keys, keep).await
+    }
+
+    async fn put(&self, key: &[u8], value: &[u8], keep: Duration) -> Result<(), StoreError> {
+        tokio::time::sleep(Duration::from_millis(100)).await;
+        self.0.put(key, value, keep).await
+    }
+
+    fn recordings(&self) -> Option<&dyn RecordingStore> {
+        Some(&self.0)
     }
 }
 
@@ -222,6 +246,64 @@ async fn ten_times_the_steps_store_at_most_twelve_times_the_bytes() {
     };
     let (short, long) = (stored(20).await, stored(200).await);
     assert!(long <= 12 * short, "{short} and {long} bytes");
+}
+
+/// The client changes its first item, so the proxy has to find the recording by the store.
+#[tokio::test]
+async fn a_conversation_stays_one_recording_when_the_store_lags_behind_it() {
+    let mut rig = Rig::new(reading_for_ever(Protocol::OpenAiChat).await).await;
+    let lagging = builder(&rig.provider.url).store(Lagging(rig.store.clone())).record(true);
+    (rig.proxy, rig.url) = start(lagging).await;
+    let mut agent = Agent::new(Protocol::OpenAiChat, false);
+    agent.items[0]["cache_control"] = json!({"type": "ephemeral"});
+    for _ in 0..4 {
+        agent.step(&rig.url, "").await;
+        agent.items[0].as_object_mut().unwrap().remove("cache_control");
+    }
+    assert_eq!(rig.bodies().await, rig.provider.log().raw);
+}
+
+#[tokio::test]
+async fn runs_that_start_alike_at_the_same_time_each_have_their_own_recording() {
+    for (agent, observes) in agents().flat_map(|agent| [(agent.clone(), false), (agent, true)]) {
+        let provider = reading_for_ever(agent.protocol).await;
+        let rig = Rig::with(provider, |builder| builder.observe(observes)).await;
+        let mut runs = [("FIRST", agent.clone()), ("SECOND", agent)];
+        for _ in 0..3 {
+            for (output, agent) in &mut runs {
+                agent.step(&rig.url, output).await;
+            }
+        }
+        let mut found = Vec::new();
+        for id in rig.ids().await {
+            let recording = RecordedConversation::load(&rig.store, &id).await.unwrap().unwrap();
+            let with =
+                |text| recording.calls().flatten().filter(|it| it.body().contains(text)).count();
+            found.push((recording.calls().len(), with("FIRST"), with("SECOND")));
+        }
+        found.sort_unstable();
+        assert_eq!(found, [(3, 0, 2), (3, 2, 0)]);
+    }
+}
+
+#[tokio::test]
+async fn a_deleted_run_that_rewinds_to_its_first_reply_is_not_taken_for_a_new_run() {
+    let answers = ["One.", "Two.", "Three.", "Four.", "Five."].map(Say::text);
+    let rig = Rig::new(Provider::saying(Protocol::OpenAiChat, answers).await).await;
+    let mut old = Agent::new(Protocol::OpenAiChat, false);
+    let mut new = old.clone();
+    old.step(&rig.url, "").await;
+    let mut rewound = old.clone();
+    old.say("PRIVATE");
+    old.clone().step(&rig.url, "").await;
+    rig.store.delete_recording(&rig.ids().await[0]).await.unwrap();
+
+    new.step(&rig.url, "").await;
+    old.step(&rig.url, "").await;
+    rewound.say("PRIVATE, in other words");
+    rewound.step(&rig.url, "").await;
+    assert_eq!(rig.bodies().await.len(), 1);
+    assert!(!holds(rig.folder.path(), "PRIVATE"));
 }
 
 #[tokio::test]

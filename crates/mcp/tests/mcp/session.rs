@@ -4,6 +4,7 @@ use foldback_mcp::drive::CallScope;
 use foldback_mcp::drive::schema::ToolCall;
 use foldback_mcp::{McpConfig, McpErrorKind};
 use serde_json::json;
+use tokio::net::TcpSocket;
 
 use crate::mock::{Mock, Revision, listed};
 use crate::{call, drive_of, eventually};
@@ -62,7 +63,10 @@ async fn a_bad_address_is_an_error_that_hides_its_secrets() {
     let missing = McpConfig::http(&url).connect().await.unwrap_err();
     assert!(missing.to_string().contains("404"), "{missing}");
     let bad_header = mock.config().header("X-Key", "s3cret\nvalue").connect().await.unwrap_err();
-    mock.stop().await;
+    // A listener that was closed may live on for a moment in a process that another test is starting.
+    let not_listening = TcpSocket::new_v4().unwrap();
+    not_listening.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let url = format!("http://{}/mcp?key=s3cret-value", not_listening.local_addr().unwrap());
     let refused = McpConfig::http(&url).connect().await.unwrap_err();
     assert!(refused.to_string().contains("refused"), "{refused}");
     let not_a_url = McpConfig::http("s3cret").connect().await.unwrap_err();

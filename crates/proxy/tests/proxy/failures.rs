@@ -62,7 +62,9 @@ async fn a_provider_that_fails_in_a_hidden_round_gives_the_client_an_error() {
 
 #[tokio::test]
 async fn a_provider_that_cannot_be_reached_is_a_bad_gateway() {
-    let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let not_listening = tokio::net::TcpSocket::new_v4().unwrap();
+    not_listening.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let closed = not_listening.local_addr().unwrap();
     let (proxy, url) =
         start(builder(&format!("http://user:hunter2@{closed}/v1?key=hunter2"))).await;
     let error =

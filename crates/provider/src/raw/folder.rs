@@ -191,10 +191,7 @@ impl RequestFolder {
             self.leave_thinking_behind(request);
         }
         let folded = self.write(request, plan.pieces(), plan.last_marker(), plan.tokens());
-        let ends_on_marker = plan.last_marker().is_some_and(|at| at + 1 == plan.pieces().len());
-        let is_reminded =
-            may_remind && !ends_on_marker && matches!(plan.pieces().last(), Some(Piece::Text(_)));
-        Ok(Folded { report: plan.report().cloned(), is_reminded, ..folded })
+        Ok(Folded { report: plan.report().cloned(), ..folded })
     }
 
     /// The last good fold and then the rest as it came, for a request that has just been found
@@ -318,7 +315,8 @@ impl RequestFolder {
             ..self.preamble.tools.clone()
         };
         let body = request.write(&items, splice).into();
-        Folded { body, tokens: Some(tokens), report: None, is_reminded: false, tools: tools.into() }
+        let is_reminded = selection.has_open_reminder(&self.history, said);
+        Folded { body, tokens: Some(tokens), report: None, is_reminded, tools: tools.into() }
     }
 }
 
@@ -343,7 +341,7 @@ impl Folded<'_> {
         &self.tools
     }
 
-    /// Whether it ends on a reminder to keep notes.
+    /// Whether it has a reminder to keep notes that the model has yet to answer.
     pub fn is_reminded(&self) -> bool {
         self.is_reminded
     }

@@ -67,12 +67,17 @@ impl<'p> Selection<'p> {
         selection
     }
 
-    /// Leaves out a reminder that the model has not answered, which was planned for a request that
-    /// could follow it.
-    pub(super) fn drop_reminder(&mut self, history: &History, said: &[PromptItem]) {
+    /// Whether its last text is a reminder that the model has not answered.
+    pub(super) fn has_open_reminder(&self, history: &History, said: &[PromptItem]) -> bool {
         let last_reply = said.iter().rposition(|item| matches!(item, PromptItem::Assistant(_)));
         let answered = last_reply.and_then(|index| history.entries[index].items.last().copied());
-        if self.texts.pop_if(|text| !text.is_last_marker && text.after >= answered).is_some() {
+        self.texts.last().is_some_and(|text| !text.is_last_marker && text.after >= answered)
+    }
+
+    /// Leaves out an open reminder, which was planned for a request that could follow it.
+    pub(super) fn drop_reminder(&mut self, history: &History, said: &[PromptItem]) {
+        if self.has_open_reminder(history, said) {
+            self.texts.pop();
             self.departures.insert(usize::MAX);
         }
     }

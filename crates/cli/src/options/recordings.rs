@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use foldback::llm::{History, PromptItem};
+use foldback::llm::History;
 use foldback::provider::wire::{Entry, Json, RawRequest, TranscriptBuilder};
 use foldback::proxy::{RecordedConversation, SentCall};
 use foldback::robot::Summary;
@@ -116,17 +116,7 @@ fn conversation_of(call: &SentCall<'_>) -> Result<Conversation> {
         builder.push(Json::parse(item.json())?);
     }
     let (system, entries) = builder.finish();
-    let mut items = Vec::new();
-    for entry in entries {
-        match entry {
-            Entry::User(content) => items.push(PromptItem::user(content)),
-            Entry::Step(reply, results) => {
-                items.push(reply.into());
-                items.extend(results.into_iter().map(PromptItem::from));
-            }
-        }
-    }
-    let timed = items.into_iter().map(|item| (item, call.time));
+    let timed = entries.into_iter().flat_map(Entry::into_items).map(|item| (item, call.time));
     let mut conversation = History::import_timed(History::IMPORT, timed);
     if let Some(system) = system {
         conversation.set_system(system);

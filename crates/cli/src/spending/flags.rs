@@ -15,7 +15,7 @@ pub(crate) struct Scope {
     /// Count only the calls made on this date or later, in UTC, as in 2026-11-01
     #[arg(long, value_name = "DATE", value_parser = start_of_day)]
     pub(crate) since: Option<Timestamp>,
-    /// What each line of the table sums
+    /// What each line of the table sums; only `usage` knows the key
     #[arg(long, value_name = "WHAT", value_parser = grouping())]
     pub(crate) by: Option<Grouping>,
 }

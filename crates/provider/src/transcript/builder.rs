@@ -2,6 +2,8 @@
 
 use std::collections::{HashMap, VecDeque};
 
+use foldback_llm::PromptItem;
+
 use super::error::quoted;
 use super::skipped::Skipped;
 use crate::item::content::attachment;
@@ -38,6 +40,19 @@ pub enum Entry {
     User(Content),
     /// A reply, and those of its results that were recorded, in call order.
     Step(AssistantMessage, Vec<ToolResult>),
+}
+
+impl Entry {
+    /// The items that it is in a prompt.
+    pub fn into_items(self) -> Vec<PromptItem> {
+        match self {
+            Self::User(content) => vec![PromptItem::user(content)],
+            Self::Step(reply, results) => [reply.into()]
+                .into_iter()
+                .chain(results.into_iter().map(PromptItem::from))
+                .collect(),
+        }
+    }
 }
 
 #[derive(Debug)]

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use foldback_llm::PromptItem;
 use serde_json::json;
 
 use super::TranscriptErrorKind::{Empty, Encoding, Shape, Syntax};
@@ -172,16 +171,8 @@ fn assemble(wrapper: &Object<'_>, messages: &[Json<'_>]) -> Result<Transcript, T
         }));
     }
     let (system, entries) = builder.finish();
-    let (system, mut items) = (system.map(Arc::from), Vec::new());
-    for entry in entries {
-        match entry {
-            Entry::User(content) => items.push(PromptItem::user(content)),
-            Entry::Step(reply, results) => {
-                items.push(reply.into());
-                items.extend(results.into_iter().map(PromptItem::from));
-            }
-        }
-    }
+    let system = system.map(Arc::from);
+    let items: Vec<_> = entries.into_iter().flat_map(Entry::into_items).collect();
     if items.is_empty() && system.is_none() {
         return Err(Empty.because("the transcript holds no messages"));
     }

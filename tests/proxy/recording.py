@@ -14,6 +14,7 @@ import sqlite3
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -220,6 +221,31 @@ def check_two_proxies(binary: Path, folder: Path, address: str) -> None:
     assert store.run("list", "--json") == b"[]\n"
 
 
+def check_slow_shutdown(binary: Path, folder: Path, address: str) -> None:
+    """The recordings are locked until the proxy, which was told to end, says that it waits for them."""
+    provider = Provider(Model())
+    options = "--history-budget", HISTORY_BUDGET, "--record", "--store", address
+    with (
+        Proxy(binary, provider, folder, *options) as proxy,
+        tempfile.TemporaryDirectory() as home,
+    ):
+        pipe = subprocess.PIPE
+        with subprocess.Popen(
+            ["psql", "-qAt", address], stdin=pipe, stdout=pipe
+        ) as psql:
+            assert psql.stdin and psql.stdout
+            psql.stdin.write(b"BEGIN; LOCK foldback_recorded_parts; SELECT 1;\n")
+            psql.stdin.flush()
+            assert psql.stdout.readline() == b"1\n"
+            do_task(Path(home), lambda _: proxy.port)
+            proxy.process.terminate()
+            while "waiting for the store" not in proxy.log.read_text():
+                assert proxy.process.poll() is None, proxy.log.read_text()
+                time.sleep(0.1)
+        assert proxy.process.wait(timeout=300) == 0
+    check_recording(Store(binary, folder, address), provider.bodies)
+
+
 def main() -> None:
     binary = Path(sys.argv[1]).resolve()
     with contextlib.ExitStack() as folders:
@@ -232,6 +258,7 @@ def main() -> None:
             check_two_proxies(binary, on_disk, str(on_disk / "proxy.db"))
             with postgres() as (address, _):
                 check_two_proxies(binary, folder(), address)
+                check_slow_shutdown(binary, folder(), address)
         isolate()
         check_codex(binary, folder(), folder(), folder())
 

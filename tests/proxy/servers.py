@@ -128,7 +128,7 @@ class Proxy:
 
     def stop(self) -> None:
         self.process.terminate()
-        self.process.wait()
+        self.process.wait(timeout=300)
 
     def total(self, noun: str) -> int:
         """A figure of the summary that it printed as it ended."""

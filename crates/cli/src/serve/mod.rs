@@ -8,6 +8,7 @@ mod upstreams;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::pin::pin;
 use std::sync::mpsc;
 use std::time::Duration;
 
@@ -162,7 +163,9 @@ async fn flush(
     signals: &mut Signals,
     screen: &Screen,
 ) -> Option<Result<(), StoreError>> {
-    let mut at_first = std::pin::pin!(tokio::time::timeout(Duration::from_secs(2), proxy.flush()));
+    // There is only one flush, since one that was left unfinished would keep a second from its turn.
+    let mut flush = pin!(proxy.flush());
+    let mut at_first = pin!(tokio::time::timeout(Duration::from_secs(2), &mut flush));
     loop {
         match signals.unless(&mut at_first).await {
             Some(Ok(outcome)) => return Some(outcome),
@@ -171,7 +174,7 @@ async fn flush(
         }
     }
     screen.notice("foldback: waiting for the store to take the last requests; Ctrl-C gives up");
-    signals.unless(proxy.flush()).await
+    signals.unless(flush).await
 }
 
 async fn configure(args: &Args, upstreams: &Upstreams) -> Result<ProxyBuilder> {

@@ -167,7 +167,7 @@ impl ProxyBuilder {
             guard,
             pool: Pool::new(self.policy),
             ledger: Ledger::new(Arc::clone(&self.store), Arc::clone(&tally), self.on_usage),
-            records: Records::new(self.store, self.keep_for, recorder.clone()),
+            records: Records::new(self.store, self.keep_for),
             observer: self.observes.then(|| Observer::new(self.max_request_bytes)),
             bodies: Bodies::new(self.max_request_bytes),
             recorder,

@@ -159,6 +159,9 @@ impl Exchange {
             self.report_store(session.save_reply(records, &self.secrets, own, reply).await);
         }
         self.save_continuation(own, hidden.latest_results(), Some(&session.trail)).await;
+        if let Some(tape) = &self.tape {
+            self.report_store(tape.hand_over().await);
+        }
         Ok(Ending::Relayed { has_reply: true })
     }
 

@@ -22,7 +22,6 @@ use std::time::Duration;
 use foldback_store::recording::{Addition, Appended, Part};
 use foldback_store::{StateStore, StoreError, StoreErrorKind};
 use tokio::runtime::Handle;
-use tokio::sync::OnceCell;
 use uuid::Uuid;
 
 use crate::totals::Tally;
@@ -31,7 +30,7 @@ pub use read::{RecordedConversation, SentCall};
 pub(crate) use secrets::Secrets;
 pub(crate) use tape::{Awaited, Tape};
 use trail::LINKS_KEPT_FOR;
-pub(crate) use trail::{Link, Trail, link_of_first_reply};
+pub(crate) use trail::{Link, Trail};
 
 const RETRY_AFTER: Duration = Duration::from_millis(500);
 /// Past this, what the store will not take is lost.
@@ -63,8 +62,6 @@ struct Write {
     has_base: bool,
     /// What is to lead later requests to the same recording.
     links: Vec<Link>,
-    /// Set once the store has those.
-    linked: OnceCell<()>,
 }
 
 impl Recorder {
@@ -98,16 +95,14 @@ impl Recorder {
         }
     }
 
-    /// Stores the waiting links by which `trail` may find its recording. Whoever asks for its
-    /// [owner](Trail::owner) ahead of the queue must call this first, or it would begin another.
-    pub(crate) async fn store_links_for(&self, trail: &Trail) -> Result<(), StoreError> {
-        if !trail.needs_links() {
-            return Ok(());
-        }
-        let is_related = |write: &&Arc<Write>| write.trail.has_same_user(trail);
-        let related: Vec<_> = self.queue().waiting.iter().filter(is_related).cloned().collect();
-        for write in related {
-            self.store_links(&write).await?;
+    /// If `trail` begins a recording, stores its links ahead of the queue.
+    async fn store_first_links(&self, trail: &Trail) -> Result<(), StoreError> {
+        if trail.begins_recording(&*self.store).await? {
+            let is_its = |write: &&Arc<Write>| write.trail.is(trail);
+            let waiting: Vec<_> = self.queue().waiting.iter().filter(is_its).cloned().collect();
+            for write in waiting {
+                self.store_links(&write).await?;
+            }
         }
         Ok(())
     }
@@ -157,16 +152,12 @@ impl Recorder {
         recordings.append(owner, &write.addition, self.keep_for).await
     }
 
-    /// They are stored only once, since a later write may have put its own in their place.
     async fn store_links(&self, write: &Write) -> Result<(), StoreError> {
-        let store = async || {
-            let name = write.trail.owner(&*self.store).await?.name().as_bytes();
-            for link in &write.links {
-                self.store.put(&trail::key_of(link), name, LINKS_KEPT_FOR).await?;
-            }
-            Ok(())
-        };
-        write.linked.get_or_try_init(store).await.copied()
+        let name = write.trail.owner(&*self.store).await?.name().as_bytes();
+        for link in &write.links {
+            self.store.put(&trail::key_of(link), name, LINKS_KEPT_FOR).await?;
+        }
+        Ok(())
     }
 
     /// The conversation's next call is then recorded whole, since it cannot build on this one.
@@ -185,10 +176,6 @@ impl Recorder {
 }
 
 impl Write {
-    fn new(trail: Trail, addition: Addition, has_base: bool, links: Vec<Link>) -> Self {
-        Self { trail, addition, has_base, links, linked: OnceCell::new() }
-    }
-
     fn bytes(&self) -> usize {
         self.addition.parts.iter().map(|part| part.bytes.len()).sum()
     }

@@ -9,18 +9,18 @@ use axum::http::request::Parts;
 use foldback_provider::Protocol;
 use foldback_provider::schema::Timestamp;
 use foldback_provider::wire::{Gist, RawItem, RawRequest, Relay};
-use foldback_store::LedgerEntry;
 use foldback_store::recording::{Addition, Part};
+use foldback_store::{LedgerEntry, StoreError};
 use futures_util::{StreamExt, stream};
 
 use super::format::{Event, Outcome, Request, Run, number_of, runs_of};
 use super::pieces::Pieces;
 use super::secrets::Secrets;
-use super::trail::{Last, link_of_first_reply, link_of_response};
+use super::trail::{Last, link_of_response};
 use super::{Recorder, Trail, Write, event_part};
 use crate::credential::User;
 use crate::ledger::Meter;
-use crate::session::hash_of_reply;
+use crate::session::{keys_of_reply, patiently};
 use crate::upstream;
 
 const LONGEST_FIRST_LINE: usize = 200;
@@ -32,6 +32,8 @@ pub(crate) struct Tape {
     secrets: Secrets,
     /// A request that follows no trail goes on from a response that the provider holds.
     trail: Option<Trail>,
+    /// Whether it has recorded a call whole, as it does the first of a trail.
+    has_whole_call: bool,
 }
 
 /// Watches the response to one call. It is recorded when this is dropped, so however it ends.
@@ -52,7 +54,7 @@ pub(crate) struct Awaited {
 impl Tape {
     pub(crate) fn new(recorder: &Arc<Recorder>, head: &Parts, user: User) -> Self {
         let (recorder, secrets) = (Arc::clone(recorder), Secrets::in_head(head));
-        Self { recorder, user, secrets, trail: None }
+        Self { recorder, user, secrets, trail: None, has_whole_call: false }
     }
 
     pub(crate) fn follow(&mut self, trail: &Trail) {
@@ -74,6 +76,7 @@ impl Tape {
         let age = |last: &Last| Duration::from_millis(time.get().saturating_sub(last.time.get()));
         // An older one may expire before this is stored.
         let base = last.take().filter(|last| age(last) < self.recorder.keep_for / 2);
+        self.has_whole_call |= base.is_none();
         let next = Last {
             number: self.recorder.next_number(),
             // A call is read after its base, even if the clock was set back.
@@ -108,8 +111,12 @@ impl Tape {
         };
         *last = Some(next);
         drop(last);
-        let (call, links) = (Addition { parts, ..addition }, trail.links.clone());
-        self.recorder.add(Write::new(trail.clone(), call, base.is_some(), links));
+        self.recorder.add(Write {
+            trail: trail.clone(),
+            addition: Addition { parts, ..addition },
+            has_base: base.is_some(),
+            links: trail.links.clone(),
+        });
 
         let mut relay = Relay::new(sent.protocol());
         relay.begin_round(&Arc::default());
@@ -124,6 +131,14 @@ impl Tape {
             outcome,
             relay,
             meter: Meter::default(),
+        }
+    }
+
+    /// If this request began a recording, makes sure that the client's next one finds it, on any proxy.
+    pub(crate) async fn hand_over(&self) -> Result<(), StoreError> {
+        match self.trail.as_ref().filter(|_| self.has_whole_call) {
+            Some(trail) => patiently(self.recorder.store_first_links(trail)).await,
+            None => Ok(()),
         }
     }
 
@@ -224,13 +239,13 @@ impl Drop for Awaited {
             addition.parts.extend(round.items.iter().map(|item| self.secrets.part(item)));
             let ids = self.relay.ids(&request);
             links = ids.iter().map(|id| link_of_response(self.user, id)).collect();
-            if let Some(opening) = &self.trail.opening
-                && let Some(reply) = hash_of_reply(self.user, self.protocol, &round.items)
-            {
-                links.push(link_of_first_reply(opening, reply));
+            if let Some(before) = self.trail.before_first_reply {
+                let (reply, is_kept) = (&round.items, !ids.is_empty());
+                links.extend(keys_of_reply(self.user, self.protocol, before, reply, is_kept));
             }
         }
         addition.parts.push(event_part(self.recorder.next_number(), &Event::Outcome(outcome)));
-        self.recorder.add(Write::new(self.trail.clone(), addition, false, links));
+        let trail = self.trail.clone();
+        self.recorder.add(Write { trail, addition, has_base: false, links });
     }
 }

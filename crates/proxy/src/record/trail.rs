@@ -3,15 +3,17 @@
 //! Each run of a conversation has a recording with a name of its own, which is never used again. A
 //! request leaves *links* in the store, from hashes that later requests will know to that name. Links
 //! outlast a deletion, so a deleted conversation still leads to its name, which the store refuses.
+//!
+//! Links are written in the background, and a request that lacks the latest finds an older one. Only
+//! the first have none to fall back on, so the reply that begins a recording waits for them.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use foldback_provider::schema::Timestamp;
 use foldback_store::robot::ConversationId;
 use foldback_store::{StateStore, StoreError};
 use sha2::{Digest as _, Sha256};
-use tokio::sync::OnceCell;
 use tokio::time::Instant;
 use uuid::Uuid;
 
@@ -31,9 +33,9 @@ pub(crate) type Link = [u8; 32];
 pub(crate) struct Trail {
     /// The links that its current request leaves.
     pub(crate) links: Vec<Link>,
-    /// That request's link, if the model has not replied yet. Every run of the same task leaves that
-    /// link, so the first reply leaves [one of its own](link_of_first_reply).
-    pub(crate) opening: Option<Link>,
+    /// A hash of that request's history, if it has no reply. Every run of the same task leaves the same
+    /// link there, so the first reply leaves links too.
+    pub(crate) before_first_reply: Option<[u8; 32]>,
     shared: Arc<Shared>,
 }
 
@@ -43,7 +45,7 @@ struct Shared {
     /// The recording to begin if the store has none of them.
     fresh: ConversationId,
     began: Instant,
-    owner: OnceCell<ConversationId>,
+    owner: OnceLock<ConversationId>,
     last: Mutex<Option<Last>>,
 }
 
@@ -62,9 +64,9 @@ impl Trail {
         let (run, ..) = Uuid::new_v4().as_fields();
         let name = format!("{}-{run:08x}", fingerprint(opening));
         let fresh = ConversationId::new(fingerprint(&user.0), name);
-        let (began, owner, last) = (Instant::now(), OnceCell::new(), Mutex::default());
+        let (began, owner, last) = (Instant::now(), OnceLock::new(), Mutex::default());
         let shared = Shared { earlier, fresh, began, owner, last };
-        Self { links: Vec::new(), opening: None, shared: Arc::new(shared) }
+        Self { links: Vec::new(), before_first_reply: None, shared: Arc::new(shared) }
     }
 
     /// Goes on from a response that the provider holds.
@@ -73,28 +75,35 @@ impl Trail {
         Self::new(user, &link, vec![link])
     }
 
-    /// Whether it has yet to find its recording by the links of earlier requests.
-    pub(super) fn needs_links(&self) -> bool {
-        !self.shared.earlier.is_empty() && !self.shared.owner.initialized()
-    }
-
-    pub(super) fn has_same_user(&self, other: &Self) -> bool {
-        self.shared.fresh.namespace() == other.shared.fresh.namespace()
-    }
-
     /// Waits until the links that it is going to look for have had time to reach the store.
     pub(super) async fn wait_for_links(&self) {
-        if self.needs_links() {
+        if !self.shared.earlier.is_empty() && self.shared.owner.get().is_none() {
             tokio::time::sleep_until(self.shared.began + LINKS_LAG).await;
         }
     }
 
-    /// Its recording. The store is asked only once.
+    /// Its recording, which never changes once it has been found.
     pub(crate) async fn owner(
         &self,
         store: &dyn StateStore,
     ) -> Result<&ConversationId, StoreError> {
-        self.shared.owner.get_or_try_init(|| self.find(store)).await
+        if let Some(owner) = self.shared.owner.get() {
+            return Ok(owner);
+        }
+        let found = self.find(store).await?;
+        Ok(self.shared.owner.get_or_init(|| found))
+    }
+
+    /// Whether no earlier request leads to its recording.
+    pub(super) async fn begins_recording(
+        &self,
+        store: &dyn StateStore,
+    ) -> Result<bool, StoreError> {
+        Ok(*self.owner(store).await? == self.shared.fresh)
+    }
+
+    pub(super) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.shared, &other.shared)
     }
 
     pub(super) fn last(&self) -> MutexGuard<'_, Option<Last>> {
@@ -110,11 +119,6 @@ impl Trail {
             None => fresh.clone(),
         })
     }
-}
-
-/// `reply` is a hash of what the model said to the request that left the link `opening`.
-pub(crate) fn link_of_first_reply(opening: &Link, reply: u64) -> Link {
-    Sha256::new_with_prefix(opening).chain_update(reply.to_le_bytes()).finalize().into()
 }
 
 pub(super) fn link_of_response(user: User, response: &str) -> Link {

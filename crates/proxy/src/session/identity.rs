@@ -246,10 +246,16 @@ pub(super) fn replies(points: &[Point]) -> impl Iterator<Item = (usize, &Point)>
     points.iter().enumerate().rev().filter(|(_, point)| point.is_reply)
 }
 
-/// The own hash that the first point of the model's in `reply` will have.
-pub(crate) fn hash_of_reply(user: User, protocol: Protocol, reply: &[RawItem<'_>]) -> Option<u64> {
-    let points = Identity::new(user, protocol).read(user.0, reply, 0);
-    points.iter().find(|point| point.is_reply).map(|point| point.own)
+/// The keys that `reply` may have when it comes back, after a history whose hash is `before`.
+pub(crate) fn keys_of_reply(
+    user: User,
+    protocol: Protocol,
+    before: Digest,
+    reply: &[RawItem<'_>],
+    may_be_named: bool,
+) -> Vec<Digest> {
+    let identity = Identity { start: before, ..Identity::new(user, protocol) };
+    identity.echo(reply, false, may_be_named).map(|echo| echo.keys).unwrap_or_default()
 }
 
 /// The key of the record for the response that a client knows by `id`.

@@ -27,11 +27,11 @@ use crate::Policy;
 use crate::credential::User;
 use crate::record::{Secrets, Trail};
 pub(crate) use continuation::Continuation;
-pub(crate) use identity::hash_of_reply;
+pub(crate) use identity::keys_of_reply;
 use identity::{Digest, Identity, Point, replies};
 pub(crate) use pool::Pool;
-pub(crate) use records::Records;
 use records::{Earlier, Record};
+pub(crate) use records::{Records, patiently};
 use rounds::{Rounds, Stored};
 
 /// The time of a request is stored no more often than this, so that most requests write nothing.

@@ -5,7 +5,7 @@ use sha2::{Digest as _, Sha256};
 use super::Session;
 use super::identity::{Digest, replies};
 use crate::credential::User;
-use crate::record::{Link, Trail, link_of_first_reply};
+use crate::record::{Link, Trail};
 
 /// A recording is looked for by the links at this many of a history's last replies, and at its first.
 const LINKED_REPLIES: usize = 16;
@@ -27,7 +27,8 @@ impl Session {
     ///
     /// A request leaves one link for its whole history, and one for its last reply, in case the client
     /// changes what came after that. It looks for those of the requests before it and never for its
-    /// own, so a task that is run again begins a new recording.
+    /// own, so a task that is run again begins a new recording. Two runs are told apart by the key of
+    /// their first reply.
     pub(super) fn advance_trail(&mut self, system: &str) {
         let points = self.identity.points();
         // A reply at the end is one that the model is to go on with, so it will not come back as it is.
@@ -47,10 +48,9 @@ impl Session {
         let (mut last_reply, mut last) = (None, 0);
         for (index, point) in points.iter().enumerate() {
             if point.is_reply && (index >= linked_from || earlier.is_empty()) {
-                let request = link(&said, last);
                 match last_reply {
-                    Some(last_reply) => earlier.extend([last_reply, request]),
-                    None => earlier.extend([request, link_of_first_reply(&request, point.own)]),
+                    Some(last_reply) => earlier.extend([last_reply, link(&said, last)]),
+                    None => earlier.extend([link(&said, last), point.key]),
                 }
                 unique.extend(point.is_unique.then_some(point.key));
                 last_reply = Some(if point.is_unique { point.key } else { link(&said, point.own) });
@@ -69,8 +69,8 @@ impl Session {
         if !self.trail.links.iter().any(leads_here) {
             self.trail = Trail::new(self.user, &self.opening(self.user), earlier);
         }
-        let request = link(&said, last);
-        self.trail.links = last_reply.into_iter().chain([request]).collect();
-        self.trail.opening = last_reply.is_none().then_some(request);
+        self.trail.links = last_reply.into_iter().chain([link(&said, last)]).collect();
+        self.trail.before_first_reply =
+            last_reply.is_none().then(|| self.identity.history_before(end));
     }
 }

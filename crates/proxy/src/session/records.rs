@@ -17,7 +17,7 @@ use super::Continuation;
 use super::identity::{Digest, Point, replies};
 use super::rounds::Stored;
 use crate::StateStore;
-use crate::record::{Recorder, Secrets, Trail};
+use crate::record::{Secrets, Trail};
 
 /// Sets our keys apart from others in the store. A record of another form would need a new one.
 const PREFIX: &[u8] = b"proxy/2/";
@@ -30,8 +30,6 @@ const MAX_UNSAVED_BYTES: usize = 64 << 20;
 pub(crate) struct Records {
     store: Arc<dyn StateStore>,
     keep_for: Duration,
-    /// If the proxy records.
-    recorder: Option<Arc<Recorder>>,
     /// What the store has failed to take. While there is any, one task keeps offering it again.
     unsaved: Mutex<HashMap<Digest, Arc<Value>>>,
 }
@@ -100,12 +98,8 @@ impl Record {
 }
 
 impl Records {
-    pub(crate) fn new(
-        store: Arc<dyn StateStore>,
-        keep_for: Duration,
-        recorder: Option<Arc<Recorder>>,
-    ) -> Arc<Self> {
-        Arc::new(Self { store, keep_for, recorder, unsaved: Mutex::default() })
+    pub(crate) fn new(store: Arc<dyn StateStore>, keep_for: Duration) -> Arc<Self> {
+        Arc::new(Self { store, keep_for, unsaved: Mutex::default() })
     }
 
     /// Whether records that were last read at this time should be read again, which renews them.
@@ -194,9 +188,6 @@ impl Records {
         let key = [PREFIX, key].concat();
         match self.store.recordings().zip(value.owner.as_ref()) {
             Some((recordings, trail)) => {
-                if let Some(recorder) = &self.recorder {
-                    recorder.store_links_for(trail).await?;
-                }
                 let owner = trail.owner(&*self.store).await?;
                 recordings.put_owned(owner, &key, &value.bytes, self.keep_for).await
             }
@@ -209,7 +200,10 @@ impl Records {
     }
 }
 
-async fn patiently<T>(work: impl Future<Output = Result<T, StoreError>>) -> Result<T, StoreError> {
+/// Gives up on `work` once a request has waited long enough for the store.
+pub(crate) async fn patiently<T>(
+    work: impl Future<Output = Result<T, StoreError>>,
+) -> Result<T, StoreError> {
     let reason = || format!("it did not answer within {} seconds", PATIENCE.as_secs());
     let outcome = tokio::time::timeout(PATIENCE, work).await;
     outcome.unwrap_or_else(|_| Err(StoreError::new(StoreErrorKind::Unavailable, reason())))

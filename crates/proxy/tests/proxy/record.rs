@@ -21,7 +21,7 @@ use crate::agent::{Agent, agents};
 use crate::provider::{Answer, Provider};
 use crate::rounds::{page, read, read_the_book, reader};
 use crate::speech::Say;
-use crate::{builder, start};
+use crate::{builder, list, start};
 
 /// A proxy that records, with its provider and its store.
 struct Rig {
@@ -86,7 +86,7 @@ impl StateStore for Lagging {
     }
 
     async fn put(&self, key: &[u8], value: &[u8], keep: Duration) -> Result<(), StoreError> {
-        tokio::time::sleep(Duration::from_millis(100)).await;
+        tokio::time::sleep(Duration::from_millis(250)).await;
         self.0.put(key, value, keep).await
     }
 
@@ -248,19 +248,28 @@ async fn ten_times_the_steps_store_at_most_twelve_times_the_bytes() {
     assert!(long <= 12 * short, "{short} and {long} bytes");
 }
 
-/// The client changes its first item, so the proxy has to find the recording by the store.
 #[tokio::test]
 async fn a_conversation_stays_one_recording_when_the_store_lags_behind_it() {
-    let mut rig = Rig::new(reading_for_ever(Protocol::OpenAiChat).await).await;
-    let lagging = builder(&rig.provider.url).store(Lagging(rig.store.clone())).record(true);
-    (rig.proxy, rig.url) = start(lagging).await;
-    let mut agent = Agent::new(Protocol::OpenAiChat, false);
-    agent.items[0]["cache_control"] = json!({"type": "ephemeral"});
-    for _ in 0..4 {
-        agent.step(&rig.url, "").await;
-        agent.items[0].as_object_mut().unwrap().remove("cache_control");
+    for (count, is_under_way) in [(1, false), (2, false), (2, true)] {
+        let rig = Rig::new(reading_for_ever(Protocol::OpenAiChat).await).await;
+        let mut proxies = Vec::new();
+        for _ in 0..count {
+            let lagging = builder(&rig.provider.url).store(Lagging(rig.store.clone()));
+            proxies.push(start(lagging.record(true)).await);
+        }
+        let mut agent = Agent::new(Protocol::OpenAiChat, false);
+        if is_under_way {
+            agent.items.push(json!({"role": "assistant", "content": "Which one?"}));
+            agent.say("The red one.");
+        }
+        for (_, url) in proxies.iter().cycle().take(3) {
+            agent.step(url, "").await;
+        }
+        for (proxy, _) in &proxies {
+            proxy.flush().await.unwrap();
+        }
+        assert_eq!(rig.bodies().await, rig.provider.log().raw);
     }
-    assert_eq!(rig.bodies().await, rig.provider.log().raw);
 }
 
 #[tokio::test]
@@ -288,22 +297,29 @@ async fn runs_that_start_alike_at_the_same_time_each_have_their_own_recording() 
 
 #[tokio::test]
 async fn a_deleted_run_that_rewinds_to_its_first_reply_is_not_taken_for_a_new_run() {
-    let answers = ["One.", "Two.", "Three.", "Four.", "Five."].map(Say::text);
-    let rig = Rig::new(Provider::saying(Protocol::OpenAiChat, answers).await).await;
-    let mut old = Agent::new(Protocol::OpenAiChat, false);
-    let mut new = old.clone();
-    old.step(&rig.url, "").await;
-    let mut rewound = old.clone();
-    old.say("PRIVATE");
-    old.clone().step(&rig.url, "").await;
-    rig.store.delete_recording(&rig.ids().await[0]).await.unwrap();
+    let by_reference = (Protocol::OpenAiResponses, true);
+    for (protocol, gives_ids) in [(Protocol::OpenAiChat, false), by_reference] {
+        let answers = ["One.", "Two.", "Three.", "Four.", "Five."].map(Say::text);
+        let rig = Rig::new(Provider::saying(protocol, answers).await).await;
+        let mut old = Agent::new(protocol, false);
+        let mut new = old.clone();
+        let reply: Value = serde_json::from_str(&old.step(&rig.url, "").await.raw).unwrap();
+        if gives_ids {
+            let reference = |item: &Value| json!({"type": "item_reference", "id": item["id"]});
+            old.items.splice(1.., list(&reply["output"]).iter().map(reference));
+        }
+        let mut rewound = old.clone();
+        old.say("PRIVATE");
+        old.clone().step(&rig.url, "").await;
+        rig.store.delete_recording(&rig.ids().await[0]).await.unwrap();
 
-    new.step(&rig.url, "").await;
-    old.step(&rig.url, "").await;
-    rewound.say("PRIVATE, in other words");
-    rewound.step(&rig.url, "").await;
-    assert_eq!(rig.bodies().await.len(), 1);
-    assert!(!holds(rig.folder.path(), "PRIVATE"));
+        new.step(&rig.url, "").await;
+        old.step(&rig.url, "").await;
+        rewound.say("PRIVATE, in other words");
+        rewound.step(&rig.url, "").await;
+        assert_eq!(rig.bodies().await.len(), 1);
+        assert!(!holds(rig.folder.path(), "PRIVATE"));
+    }
 }
 
 #[tokio::test]

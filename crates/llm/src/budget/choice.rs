@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use foldback_schema::{NoteKind, Place, RecordId};
+use foldback_schema::{NoteKind, Place, RecordBody, RecordId};
 
-use super::clip::is_huge;
+use super::clip::{Share, is_huge};
 use super::fitter::{Clips, Fitter};
 use super::instructions;
 use super::model_notes::only_keeps_notes;
@@ -12,10 +12,12 @@ use super::moment::Reach;
 use super::state::State;
 use super::working_set::working_set;
 use crate::proportions::{Allowance, QUOTED_OF_ACCOUNT, SAVING_ON_ACCOUNTS};
-use crate::timeline::{Body, Unit};
+use crate::timeline::{Body, Instruction, Unit};
 
 /// About what one more marker costs.
 const MARKER: usize = 24;
+/// The tokens that are left of a large result in a step that is kept for its instructions.
+const BESIDE_INSTRUCTIONS: usize = 100;
 
 /// The units that a fold chooses from: those that the old state shows, without its markers.
 pub(super) struct Candidates<'a> {
@@ -112,7 +114,7 @@ impl<'a> Candidates<'a> {
         let mut left = allowance.units.saturating_sub(allowance.recent - tokens);
 
         let mut keep = self.essential.clone();
-        for index in self.instructions(fitter, first, allowance, clips) {
+        for index in self.instructions(fitter, first, allowance, reach, clips) {
             keep[index] = true;
             left = left.saturating_sub(fitter.weigh(&self.units[index], clips) + MARKER);
         }
@@ -157,14 +159,19 @@ impl<'a> Candidates<'a> {
         fitter: &Fitter<'_, '_>,
         end: usize,
         allowance: &Allowance,
+        reach: Reach,
         clips: &mut Clips,
     ) -> Vec<usize> {
         let last_account = self.units.iter().rfind(|unit| fitter.is_account(unit));
         let mut for_old_guides = allowance.old_guides;
-        let weigh = |unit: &Unit<'_>| {
+        let weigh = |unit: &Unit<'_>, instructions: &[Instruction<'_>]| {
             let most = allowance.instructions.checked_sub(MARKER)?;
+            let stays_whole = matches!(reach, Reach::FinishedTurns(task) if unit.place >= task);
+            if !stays_whole && weigh_within(fitter, unit, most, clips).is_none() {
+                clip_other_results(fitter, unit, instructions, clips);
+            }
             let size = weigh_within(fitter, unit, most, clips)? + MARKER;
-            let is_guide = unit.instruction().is_some_and(|found| found.key().is_some());
+            let is_guide = instructions.iter().all(|found| found.key().is_some());
             if is_guide && last_account.is_some_and(|account| unit.place < account.place) {
                 for_old_guides = for_old_guides.checked_sub(size)?;
             }
@@ -309,6 +316,25 @@ fn weigh_within(
         return None;
     }
     Some(fitter.weigh(unit, clips)).filter(|&size| size <= most)
+}
+
+/// Cuts down the results that share a step with its `instructions`, which they would crowd out.
+fn clip_other_results(
+    fitter: &Fitter<'_, '_>,
+    unit: &Unit<'_>,
+    instructions: &[Instruction<'_>],
+    clips: &mut Clips,
+) {
+    let own: Vec<_> = instructions.iter().filter_map(|it| Some(it.result()?.call_id())).collect();
+    for (place, body) in unit.records() {
+        if matches!(&body, RecordBody::Result(result) if !own.contains(&result.call_id()))
+            && let Some(clip) =
+                fitter.clipper().clip(place, &body, Share::strict(BESIDE_INSTRUCTIONS))
+        {
+            clips.records.insert(place, clip);
+            clips.changed = true;
+        }
+    }
 }
 
 fn place_after(place: Place) -> Place {

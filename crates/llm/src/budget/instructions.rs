@@ -1,4 +1,4 @@
-//! Chooses which [instructions](Unit::instruction) outlast a fold.
+//! Chooses which [instructions](Unit::instructions) outlast a fold.
 //!
 //! All stay while they fit, so that the start of the prompt stays in the cache. Past that they are
 //! thinned by what they are, and not by their age, since a rule holds however long ago it was given.
@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use crate::text;
-use crate::timeline::Unit;
+use crate::timeline::{Instruction, Unit};
 
 /// A message is routine if this many open with its first word, as results in the user's role, a
 /// picture's captions and "go on" do.
@@ -18,6 +18,9 @@ const NEWEST: usize = 3;
 const ROUTINE_WEIGHT: usize = 4;
 /// And one that is not worded as a rule, as this many.
 const NO_RULE_WEIGHT: usize = 8;
+/// A skill or a plan replaces an earlier one of up to this many times its size. A much shorter one only
+/// refers to it, as "already loaded" or one ticked item does.
+const REPLACES_UP_TO: usize = 2;
 
 struct Candidate<'a> {
     index: usize,
@@ -33,17 +36,23 @@ pub(super) fn choose<'a>(
     skip: &[bool],
     end: usize,
     tokens: usize,
-    mut weigh: impl FnMut(&Unit<'a>) -> Option<usize>,
+    mut weigh: impl FnMut(&Unit<'a>, &[Instruction<'a>]) -> Option<usize>,
 ) -> Vec<usize> {
-    let (mut guides, mut messages, mut keys) = (Vec::new(), Vec::new(), HashSet::new());
+    let (mut guides, mut messages, mut largest_later) = (Vec::new(), Vec::new(), HashMap::new());
     for (index, unit) in units.iter().enumerate().rev() {
-        let Some(instruction) = unit.instruction() else { continue };
-        let is_replaced = instruction.key().is_some_and(|key| !keys.insert(key));
-        if is_replaced || index >= end || skip[index] {
+        let mut instructions = unit.instructions();
+        instructions.retain(|instruction| {
+            let Some(key) = instruction.key() else { return true };
+            let (bytes, later) = (instruction.bytes(), largest_later.entry(key).or_insert(0));
+            let is_replaced = *later * REPLACES_UP_TO >= bytes;
+            *later = bytes.max(*later);
+            !is_replaced
+        });
+        if instructions.is_empty() || index >= end || skip[index] {
             continue;
         }
-        let Some(size) = weigh(unit) else { continue };
-        match instruction.words() {
+        let Some(size) = weigh(unit, &instructions) else { continue };
+        match instructions.iter().find_map(Instruction::words) {
             Some(words) => messages.push(Candidate { index, size, words }),
             None => guides.push(Candidate { index, size, words: Cow::default() }),
         }

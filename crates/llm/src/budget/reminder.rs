@@ -43,7 +43,9 @@ pub(super) fn remind_or_fold(
     clips: &mut Clips,
 ) -> Next {
     if let Some(reminder) = &state.reminder {
-        let Some(index) = draft.units.iter().rposition(|unit| unit.place == reminder.after) else {
+        // It may have followed messages that the client never stored, whose places a step has now.
+        let holds_place = |unit: &Unit<'_>| (unit.place..=unit.end()).contains(&reminder.after);
+        let Some(index) = draft.units.iter().rposition(holds_place) else {
             return Next::Fold;
         };
         insert(fitter, reminder, index + 1, draft);

@@ -9,7 +9,7 @@ use foldback_schema::{Message, Place, Record, Step};
 
 use super::fitter::Fitter;
 use super::report::FoldCause;
-use super::state::State;
+use super::state::{Reminder, State};
 use crate::fingerprint::Fingerprint;
 use crate::timeline::{Body, Timeline, Unit};
 
@@ -33,10 +33,12 @@ pub(super) fn check(fitter: &Fitter<'_, '_>, state: &State) -> Validity {
     {
         return Validity::Stale(FoldCause::Settings);
     }
-    let reminded_after = state.reminder.as_ref().map(|reminder| reminder.after);
+    let is_rewound = |reminder: &Reminder| {
+        timeline.newest_first().next().is_none_or(|unit| unit.end() < reminder.after)
+    };
     if quotes_hidden_steps(timeline, state)
         || !suits_running_chain(timeline, state)
-        || reminded_after.is_some_and(|place| timeline.unit_at(place).is_none())
+        || state.reminder.as_ref().is_some_and(is_rewound)
     {
         Validity::Stale(FoldCause::History)
     } else if state.history == hash_quoted(timeline, state, Fingerprint::record) {

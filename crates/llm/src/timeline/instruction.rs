@@ -21,6 +21,8 @@ const SKILL_FILE: &str = "SKILL.md";
 const LONGEST_SKILL_CALL: usize = 300;
 /// How an agent opens the result of a call that the user turned down, often with a reason.
 const REFUSAL: &str = "The user ";
+/// How it goes on. OpenAI's protocols cannot mark a result as an error, so there only these tell.
+const TURNED_DOWN: &[&str] = &["rejected", "denied", "declined", "doesn't want", "does not want"];
 /// Claude Code puts what the user types in mid-turn between these tags, and says so.
 const REMINDER_TAGS: [&str; 2] = ["<system-reminder>", "</system-reminder>"];
 
@@ -30,9 +32,9 @@ pub(crate) enum Instruction<'a> {
     /// A result that passes on what the user said.
     Relayed(&'a ToolResult),
     /// A call that loaded a skill.
-    Skill(&'a ToolCall),
+    Skill(&'a ToolCall, &'a ToolResult),
     /// A call that wrote a plan or a to-do list.
-    Plan(&'a ToolCall),
+    Plan(&'a ToolCall, &'a ToolResult),
 }
 
 impl<'a> Instruction<'a> {
@@ -41,7 +43,7 @@ impl<'a> Instruction<'a> {
         match self {
             Self::Message(content) => Some(content.text()),
             Self::Relayed(result) => Some(result.text()),
-            Self::Skill(_) | Self::Plan(_) => None,
+            Self::Skill(..) | Self::Plan(..) => None,
         }
     }
 
@@ -49,8 +51,25 @@ impl<'a> Instruction<'a> {
     pub(crate) fn key(&self) -> Option<(&'a str, &'a str)> {
         match self {
             Self::Message(_) | Self::Relayed(_) => None,
-            Self::Skill(call) => Some((call.name(), call.arguments())),
-            Self::Plan(call) => Some((call.name(), "")),
+            Self::Skill(call, _) => Some((call.name(), call.arguments())),
+            Self::Plan(call, _) => Some((call.name(), "")),
+        }
+    }
+
+    /// The size of a skill or a plan, which may stand in the call or in its result.
+    pub(crate) fn bytes(&self) -> usize {
+        match self {
+            Self::Message(_) | Self::Relayed(_) => 0,
+            Self::Skill(call, result) | Self::Plan(call, result) => {
+                call.arguments().len() + result.content().texts().map(str::len).sum::<usize>()
+            }
+        }
+    }
+
+    pub(crate) fn result(&self) -> Option<&'a ToolResult> {
+        match self {
+            Self::Message(_) => None,
+            Self::Relayed(result) | Self::Skill(_, result) | Self::Plan(_, result) => Some(result),
         }
     }
 
@@ -67,32 +86,26 @@ impl<'a> Instruction<'a> {
         } else if asks {
             Some(Self::Relayed(result))
         } else if is_named(SKILL_TOOLS) || reads_skill {
-            Some(Self::Skill(call))
+            Some(Self::Skill(call, result))
         } else {
-            is_named(PLAN_TOOLS).then_some(Self::Plan(call))
+            is_named(PLAN_TOOLS).then_some(Self::Plan(call, result))
         }
     }
 }
 
 impl<'a> Unit<'a> {
-    pub(crate) fn instruction(&self) -> Option<Instruction<'a>> {
-        if let Body::User(user) = self.body {
-            return (!user.content().is_empty()).then(|| Instruction::Message(user.content()));
-        }
-        if let Some(note) = self.note() {
-            return (note.kind() == NoteKind::Steering)
-                .then(|| Instruction::Message(note.content()));
-        }
-        let calls = self.reply()?.calls().zip(self.results());
+    /// A step may have several.
+    pub(crate) fn instructions(&self) -> Vec<Instruction<'a>> {
+        let message = match (&self.body, self.note()) {
+            (Body::User(user), _) => Some(&**user.content()).filter(|content| !content.is_empty()),
+            (_, Some(note)) => (note.kind() == NoteKind::Steering).then(|| note.content()),
+            _ => None,
+        };
+        let calls = self.reply().into_iter().flat_map(|reply| reply.calls()).zip(self.results());
         let found = calls.filter_map(|(call, result)| Instruction::of_call(call, result));
         // A sub-chain's plan and skills were for its own task.
         let found = found.filter(|found| !self.nested || found.key().is_none());
-        // Of several in one step, the user's words go first, since nothing replaces them.
-        found.min_by_key(|found| match found {
-            Instruction::Message(_) | Instruction::Relayed(_) => 0,
-            Instruction::Skill(_) => 1,
-            Instruction::Plan(_) => 2,
-        })
+        message.map(Instruction::Message).into_iter().chain(found).collect()
     }
 }
 
@@ -102,6 +115,8 @@ fn quotes_the_user(result: &ToolResult) -> bool {
         let reminder = printed.trim_end().strip_suffix(closing);
         let reminder = reminder.and_then(|before| before.rsplit_once(opening));
         reminder.is_some_and(|(_, reminder)| reminder.contains("user sent"))
-            || result.is_error() && printed.starts_with(REFUSAL)
+            || printed.strip_prefix(REFUSAL).is_some_and(|rest| {
+                result.is_error() || TURNED_DOWN.iter().any(|words| rest.starts_with(words))
+            })
     })
 }

@@ -15,6 +15,7 @@ use foldback_schema::{
     AssistantMessage, Expansion, Message, MsgId, Place, Record, Span, UserMessage,
 };
 
+pub(crate) use instruction::Instruction;
 pub(crate) use pins::RepeatedPins;
 pub(crate) use seen_trace::SeenTrace;
 use standing::Standing;

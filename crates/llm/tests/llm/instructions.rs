@@ -1,6 +1,6 @@
 //! The user's words and the task's instructions outlast folds, however they arrived.
 
-use foldback_llm::schema::{Conversation, Note, NoteKind, ToolCall, ToolResult};
+use foldback_llm::schema::{AssistantPart, Conversation, Note, NoteKind, ToolCall, ToolResult};
 use foldback_llm::{Policy, Prompt, PromptItem};
 use serde_json::json;
 
@@ -104,11 +104,42 @@ fn what_a_tool_relays_or_loads_stays_as_its_result() {
 
 #[test]
 fn the_reason_for_which_the_user_turned_a_call_down_stays() {
-    let (mut conversation, refusal) = (asked("q"), format!("The user rejected this: {RULE}"));
-    let span = running(&mut conversation);
-    let call = &reply(&mut conversation, span, ToolCall::new("", "edit", "{}").into(), LATER)[0];
-    conversation.push_result(ToolResult::error(call, refusal.as_str())).unwrap();
-    assert!(is_result(&after_work(&mut conversation), &refusal));
+    for result in [ToolResult::error, ToolResult::new] {
+        let (mut conversation, refusal) = (asked("q"), format!("The user rejected this: {RULE}"));
+        let span = running(&mut conversation);
+        let calls = reply(&mut conversation, span, ToolCall::new("", "edit", "{}").into(), LATER);
+        conversation.push_result(result(&calls[0], refusal.clone())).unwrap();
+        assert!(is_result(&after_work(&mut conversation), &refusal));
+    }
+}
+
+/// One step with a call of each of these tools, and its result.
+fn act_at_once(conversation: &mut Conversation, acts: [(&str, &str); 2]) {
+    let calls = acts.map(|(tool, _)| AssistantPart::Call(ToolCall::new("", tool, "{}")));
+    let span = running(conversation);
+    let calls = reply(conversation, span, calls.into_iter().collect(), LATER);
+    for (call, (_, result)) in calls.iter().zip(acts) {
+        conversation.push_result(ToolResult::new(call, result)).unwrap();
+    }
+}
+
+#[test]
+fn instructions_stay_beside_a_large_result() {
+    for tool in ["skill", "update_plan", "ask_human"] {
+        let mut conversation = asked("Audit the depot.");
+        act_at_once(&mut conversation, [(tool, RULE), ("shell", &prose(2_500))]);
+        assert!(is_result(&after_work(&mut conversation), RULE), "{tool}");
+    }
+}
+
+#[test]
+fn a_skill_or_a_plan_is_not_replaced_by_a_mention_of_it_or_with_its_neighbour() {
+    for tool in ["skill", "update_plan"] {
+        let mut conversation = asked("Audit the depot.");
+        act_at_once(&mut conversation, [("load_skill", "Count."), (tool, RULE)]);
+        act_at_once(&mut conversation, [("load_skill", "Count."), (tool, "Unchanged.")]);
+        assert!(is_result(&after_work(&mut conversation), RULE), "{tool}");
+    }
 }
 
 #[test]

@@ -36,6 +36,10 @@ pub(super) async fn execute(args: &Args, screen: &Screen) -> Result<()> {
         return Err(usage("the query is blank; give the words to look for"));
     }
     let namespace = args.storage.namespace.as_deref().unwrap_or_default();
+    if !args.storage.recordings().await?.list().await?.is_empty() {
+        screen
+            .warning("the proxy's recordings in this store are not searched; `export` prints one");
+    }
     let hits = args.storage.open().await?.search(namespace, &query, args.limit.get()).await?;
     if args.json {
         terminal::print(&as_json(&hits)?)?;

@@ -81,6 +81,12 @@ impl Args {
         }
     }
 
+    /// The command that prices this proxy's ledger.
+    fn usage_command(&self) -> String {
+        let store = self.store.as_ref().map(|store| format!(" --store {}", quoted_location(store)));
+        format!("`foldback usage{}`", store.unwrap_or_default())
+    }
+
     /// How to find the recordings, if there are any.
     fn where_recorded(&self) -> Option<String> {
         let store = quoted_location(&self.location().ok().filter(|_| self.record)?);
@@ -123,7 +129,7 @@ pub(crate) async fn execute(args: &Args, screen: &Screen) -> Result<()> {
     // A reply that is cut off here still enters the ledger, with the usage that it has reported.
     open.tasks.shutdown().await;
     let flushed = flush(&proxy, &mut signals, screen).await;
-    summary::print(&proxy.totals(), args.observe, entries.try_iter(), &upstreams, screen);
+    summary::print(&proxy.totals(), args, entries.try_iter(), &upstreams, screen);
     if let Some(line) = args.where_recorded().filter(|_| args.has_command()) {
         screen.notice(&format!("foldback: {line}"));
     }
@@ -145,7 +151,10 @@ fn announce(args: &Args, address: &Address, upstreams: &Upstreams, screen: &Scre
         upstreams.describe()
     );
     if args.observe {
-        text += "It only observes, and changes nothing. `foldback usage` shows what folding would save.\n";
+        let usage = args.usage_command();
+        text += &format!(
+            "It only observes, and changes nothing. {usage} shows what folding would save.\n"
+        );
     }
     text.extend(args.where_recorded().map(|line| line + "\n"));
     match args.log_format {

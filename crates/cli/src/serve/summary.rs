@@ -3,6 +3,7 @@
 use foldback::proxy::{LedgerEntry, Totals};
 use foldback::replay::PriceBook;
 
+use super::Args;
 use super::upstreams::Upstreams;
 use crate::screen::Screen;
 use crate::spending::dollars;
@@ -12,14 +13,14 @@ use crate::usage::{Accounts, forecast, verdict};
 /// `entries` are those to price, which may be none.
 pub(super) fn print(
     totals: &Totals,
-    observes: bool,
+    args: &Args,
     entries: impl Iterator<Item = LedgerEntry>,
     upstreams: &Upstreams,
     screen: &Screen,
 ) {
     let count = |number: u64, noun| counted(number as usize, noun);
     let requests = count(totals.requests, "request");
-    screen.notice(&if observes {
+    screen.notice(&if args.observe {
         let folds = count(totals.forecast_folds, "fold");
         format!(
             "foldback: {requests} observed, and sent unchanged; folding would have made {folds}"
@@ -38,7 +39,7 @@ pub(super) fn print(
             [totals.input_tokens, totals.cached_tokens, totals.output_tokens].map(grouped);
         screen
             .notice(&format!("  the provider's usage: {input} in ({cached} cached), {output} out"));
-        print_cost(observes, entries, screen);
+        print_cost(args, entries, screen);
     }
     if totals.replies_without_usage > 0 {
         screen.notice(&format!(
@@ -57,14 +58,14 @@ pub(super) fn print(
     }
 }
 
-fn print_cost(observes: bool, entries: impl Iterator<Item = LedgerEntry>, screen: &Screen) {
+fn print_cost(args: &Args, entries: impl Iterator<Item = LedgerEntry>, screen: &Screen) {
     let mut accounts = Accounts::new(PriceBook::default());
     entries.for_each(|entry| accounts.add(&entry));
-    let spending = if observes { &accounts.observed } else { &accounts.folded };
+    let spending = if args.observe { &accounts.observed } else { &accounts.folded };
     let total = spending.total();
     if let Some((spent, otherwise)) = total.cost_usd.zip(total.otherwise_usd) {
         let [spent, otherwise] = [spent, otherwise.likely].map(dollars);
-        let lines = if observes {
+        let lines = if args.observe {
             [
                 format!("spent:                {spent} at list prices"),
                 format!("with folding:         {otherwise}, a forecast: computed, not billed"),
@@ -88,6 +89,6 @@ fn print_cost(observes: bool, entries: impl Iterator<Item = LedgerEntry>, screen
         ));
     }
     if total.calls() == 0 {
-        screen.notice("  `foldback usage` shows what that cost");
+        screen.notice(&format!("  {} shows what that cost", args.usage_command()));
     }
 }

@@ -1,10 +1,9 @@
 //! Where a key goes, under `serve` and under `run`.
 
 use std::io::{BufRead, BufReader};
-use std::net::TcpListener;
 
 use crate::model::Model;
-use crate::user::{BINARY, Ran, User, assert_has, signal};
+use crate::user::{BINARY, Ran, User, assert_has, reserved_port, signal};
 
 /// An agent that sends one request in each maker's protocol, to where its variables point.
 const AGENT: &str = r#"unset FOLDBACK_BASE_URL
@@ -104,7 +103,7 @@ fn serve_takes_neither_the_base_url_nor_the_store_of_chat() {
 #[test]
 fn a_variable_that_points_at_the_proxy_is_passed_over_and_no_password_is_shown() {
     let upstream = Model::echoing();
-    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port().to_string();
+    let (_reserved, port) = reserved_port();
     let user = user(&upstream)
         .with("OPENAI_BASE_URL", &format!("http://localhost:{port}/v1"))
         .with("ANTHROPIC_BASE_URL", &format!("http://127.0.0.1:{port}"));

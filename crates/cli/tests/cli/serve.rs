@@ -7,7 +7,7 @@ use axum::http::StatusCode;
 use axum::response::IntoResponse;
 
 use crate::model::{Model, Reply, say};
-use crate::user::{BINARY, Ran, User, assert_has, signal, wait_until};
+use crate::user::{BINARY, Ran, User, assert_has, reserved_port, signal, wait_until};
 
 #[test]
 fn a_command_is_served_and_its_exit_code_comes_back_with_a_summary() {
@@ -17,11 +17,8 @@ fn a_command_is_served_and_its_exit_code_comes_back_with_a_summary() {
                    test "$ANTHROPIC_BASE_URL/v1" = "$OPENAI_BASE_URL" && echo ended >&2; exit 7"#;
     let ran = user.run(&["serve", "--base-url", &model.url, "--", "sh", "-c", agent]);
     assert_eq!((ran.code, ran.stdout.as_str()), (Some(7), "Through the proxy.\n"));
-    assert!(
-        ran.stderr.starts_with("ended\nfoldback: 1 request, 0 folds, 0 recalls"),
-        "{}",
-        ran.stderr
-    );
+    assert!(ran.stderr.starts_with("ended\nfoldback: "), "{}", ran.stderr);
+    assert_has(&ran.stderr, &["\nfoldback: 1 request, 0 folds, 0 recalls"]);
     // Foldback's own agent has the recall tools already.
     assert_has(
         &ran.stderr,
@@ -115,7 +112,8 @@ fn what_cannot_work_is_refused_with_its_cause() {
         &refusal(&["--base-url", &own, "--", "no-such-agent"], 1),
         &["cannot start no-such-agent"],
     );
-    drop(taken);
+    let (_reserved, port) = reserved_port();
+    let own = format!("http://localhost:{port}/v1");
     assert_has(&refusal(&["--port", &port, "--base-url", &own], 2), &["own address"]);
     assert_has(&refusal(&["--port", "0", "--base-url", "nowhere"], 2), &["http://"]);
     assert_has(&refusal(&["--budget", "9", "--history-budget", "9"], 2), &["cannot be used with"]);

@@ -152,3 +152,12 @@ pub(crate) fn assert_has(text: &str, wanted: &[&str]) {
         assert!(text.contains(words), "{words:?} is not in:\n{text}");
     }
 }
+
+/// A port that `serve` can listen on, and that is handed to nothing else while the socket lives.
+pub(crate) fn reserved_port() -> (tokio::net::TcpSocket, String) {
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.set_reuseaddr(true).unwrap();
+    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let port = socket.local_addr().unwrap().port().to_string();
+    (socket, port)
+}

@@ -1,5 +1,7 @@
 //! Whose request this is. The proxy keeps only a hash of the answer.
 
+use std::collections::BTreeSet;
+
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, header};
 use base64::Engine as _;
@@ -30,16 +32,19 @@ pub(crate) struct User(pub(crate) [u8; 32]);
 
 impl User {
     pub(crate) fn of(head: &Parts) -> Self {
-        let mut given: Vec<_> = credentials(head).collect();
-        given.sort();
-
         let account = account_of(&head.headers);
+        // One key is one user, whichever protocol's header it comes in.
+        let alike = |(name, value): (_, _)| match (name, &account) {
+            ("authorization", Some(account)) => (name, account.as_bytes()),
+            ("authorization", None) => {
+                ("x-api-key", <[u8]>::strip_prefix(value, b"Bearer ").unwrap_or(value))
+            }
+            _ => (name, value),
+        };
+        let given: BTreeSet<_> = credentials(head).map(alike).collect();
+
         let mut hash = Sha256::new_with_prefix("foldback user");
         for (name, value) in given {
-            let value = match &account {
-                Some(account) if name == header::AUTHORIZATION => account.as_bytes(),
-                _ => value,
-            };
             // No header or parameter can hold a line break, so no two lists hash alike.
             [name.as_bytes(), b"\n", value, b"\n"].iter().for_each(|bytes| hash.update(bytes));
         }

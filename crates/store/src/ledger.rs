@@ -16,6 +16,9 @@ pub struct LedgerEntry {
     /// A hash of the key and of the messages before the first reply. It is empty if the proxy did not
     /// read the history.
     pub conversation: String,
+    /// A hash of the first reply, which tells apart the runs of a conversation that began alike. It is 0
+    /// before there is one.
+    pub run: u32,
     /// A fingerprint of the key or the account that paid.
     pub key: String,
     /// What the provider counted. For a reply that was cut short, it is what had been reported by then.

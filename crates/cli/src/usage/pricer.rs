@@ -16,8 +16,8 @@ pub(crate) struct Pricer {
     book: PriceBook,
     /// The rules of each model's cache.
     rules: HashMap<String, Pricing>,
-    /// By conversation and model.
-    latest: HashMap<(String, String), Previous>,
+    /// By conversation, model and run.
+    latest: HashMap<(String, String, u32), Previous>,
 }
 
 /// The latest request of a conversation.
@@ -41,8 +41,9 @@ impl Pricer {
     }
 
     pub(crate) fn price(&mut self, entry: &LedgerEntry) -> PricedCall {
-        let key = (entry.conversation.clone(), entry.model.clone());
-        let previous = self.latest.get(&key).copied();
+        let key = |run| (entry.conversation.clone(), entry.model.clone(), run);
+        // A run's second request goes on from a first one, and those are all alike.
+        let previous = [entry.run, 0].iter().find_map(|&run| self.latest.get(&key(run))).copied();
         let rules = self.rules.entry(entry.model.clone());
         let rules = rules.or_insert_with(|| Pricing::named(&entry.model).unwrap_or_default());
         let mut latest = Previous::of(entry, previous, rules);
@@ -79,7 +80,7 @@ impl Pricer {
             Some(Estimate::exactly(prices.cost_of(&unfolded).amount()))
         };
         if !entry.conversation.is_empty() {
-            self.latest.insert(key, latest);
+            self.latest.insert(key(entry.run), latest);
         }
         call
     }

@@ -76,6 +76,23 @@ async fn sending_everything_keeps_its_cache_over_a_fold_and_loses_it_in_a_pause(
 }
 
 #[tokio::test]
+async fn runs_that_overlap_cost_the_same_whether_or_not_they_began_alike() {
+    let entries = |second_conversation: &str| {
+        let mut entries = [
+            entry(0, 4_000, 0, 90_000),
+            entry(1, 10_000, 0, 10_000),
+            entry(2, 5_000, 4_000, 91_000),
+            entry(3, 11_000, 10_000, 11_000),
+        ];
+        for [first, second] in entries.as_chunks_mut().0 {
+            (first.run, second.run, second.conversation) = (1, 2, second_conversation.into());
+        }
+        entries
+    };
+    assert_eq!(costs(&entries("c"), &[]).await, costs(&entries("other"), &[]).await);
+}
+
+#[tokio::test]
 async fn a_hidden_round_is_spent_and_sending_everything_would_have_none() {
     let mut entries = [entry(0, 10_000, 0, 10_000), entry(1, 11_000, 10_000, 10_000)];
     (entries[0].is_hidden, entries[1].is_follow_up) = (true, true);

@@ -40,6 +40,8 @@ const CODES: &[(&str, LlmErrorKind)] = &[
 pub struct Failure {
     pub(crate) error: LlmError,
     pub(crate) complaints: Vec<Complaint>,
+    /// Whether the server gave words alone, with no status, code or type to say whose fault it is.
+    pub(crate) is_unclassed: bool,
 }
 
 impl Failure {
@@ -56,7 +58,7 @@ impl Failure {
 
 impl From<LlmError> for Failure {
     fn from(error: LlmError) -> Self {
-        Self { error, complaints: Vec::new() }
+        Self { error, complaints: Vec::new(), is_unclassed: false }
     }
 }
 
@@ -136,7 +138,7 @@ fn read(status: Option<u16>, body: &str) -> Failure {
     {
         error = error.with_refusal(Refusal::Request);
     }
-    Failure { error, complaints }
+    Failure { error, complaints, is_unclassed: implied.is_none() && codes.trim().is_empty() }
 }
 
 /// The error for a successful response that is not in the protocol's format.

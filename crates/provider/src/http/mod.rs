@@ -89,7 +89,7 @@ impl Client {
     ) -> Result<AssistantMessage, LlmError> {
         let mut mended = Mended { now: encoder.clone(), lasting: encoder.clone() };
         loop {
-            let Failure { error, complaints } = failure;
+            let Failure { error, complaints, .. } = failure;
             let mut how = mended.cure(&complaints, prompt);
             let is_of_a_tool =
                 complaints.iter().any(|complaint| matches!(complaint, Complaint::Tool { .. }));

@@ -12,7 +12,7 @@ use crate::item::ties::Ties;
 use crate::item::{Block, Item, Kind, Seal};
 use crate::json::{Edited, Json, Object};
 use crate::relay::{Offered, Part, Stitch};
-use crate::schema::ToolSpec;
+use crate::schema::{ToolResult, ToolSpec};
 
 /// Everything that differs from one protocol to another.
 pub(crate) trait Wire: Reads + Writes + Rules + Relays + Sync {
@@ -119,6 +119,11 @@ pub(crate) trait Relays {
     /// The items that give the reply in `body` back to the provider, in answer to a `request` with
     /// these members.
     fn echo(&self, body: &Object<'_>, request: &Object<'_>) -> Vec<String>;
+
+    /// The item that gives `result` for `call`, if that kind of call has a result of its own kind.
+    fn special_result(&self, _call: &Object<'_>, _result: &ToolResult) -> Option<String> {
+        None
+    }
 
     /// The last of the `rounds`, holding what the earlier ones said too, and none of our calls.
     fn merge(&self, rounds: &[Part<'_>]) -> Edited;

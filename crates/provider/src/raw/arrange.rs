@@ -44,8 +44,9 @@ pub(super) fn mark(wire: &dyn Wire, sent: &mut [Sent<'_>], around: &[&str]) {
     let before = around.iter().copied().chain(earlier.iter().map(|item| &*item.json));
     let before: Vec<_> = before.flat_map(marks_in).collect();
     let after: Vec<_> = later.iter().flat_map(|item| marks_in(&item.json)).collect();
-    // Longer lifetimes must come first, so the next mark's own is always in order.
-    let mark = after.first().or(before.last());
+    // Longer lifetimes must come first, so the next mark's is in order, as is the shortest before it.
+    let is_long = |mark: &&&str| Object::parse(mark).is_ok_and(|mark| mark.is("ttl", "1h"));
+    let mark = after.first().or(before.iter().min_by_key(is_long));
     if let Some(mark) = mark.filter(|_| before.len() + after.len() < MAX_MARKS) {
         let edited = |json: &str| Edited::from(&Object::parse(json).unwrap_or_default());
         let content = array([edited(&wire.text_part(text)).set("cache_control", mark)]);

@@ -286,6 +286,9 @@ impl RequestFolder {
         if !self.may_recall(request) {
             selection.drop_reminder(&self.history, self.folder.items());
             selection.show_newest_whole(self.folder.items());
+            if !self.state.must_fold {
+                selection.show_users_whole(self.folder.items());
+            }
         }
         selection.keep_ties(&self.history, self.folder.items(), self.state.folded_at);
         let departure = selection.departure(self.offers_our_tools());

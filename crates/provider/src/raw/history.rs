@@ -224,7 +224,9 @@ impl History {
             );
         }
         let text = content.text();
-        known.wording = (text.len() < SHORT_TEXT)
+        let is_typed =
+            text.trim_start().starts_with(REMINDER_TAGS[0]) && !is_agents_reminder(&text);
+        known.wording = (text.len() < SHORT_TEXT && !is_typed)
             .then(|| text.replace(|letter: char| letter.is_ascii_digit(), ""));
         let note = match known.wording.as_deref().filter(|wording| self.is_counter(wording)) {
             Some(wording) => Note::pin(wording, Some(&text)),
@@ -250,7 +252,7 @@ impl History {
     }
 
     /// Whether `content` is a tool's picture with the agent's caption. A user may send a picture with a
-    /// few words too, so the caption must speak of a tool, or open as an earlier one did.
+    /// few words too, so the caption must name a tool in less than a sentence, or open as an earlier one did.
     fn is_caption(&self, content: &Content, known: &mut Known) -> bool {
         let text = content.text();
         let has_picture = content.parts().iter().any(|part| !matches!(part, Part::Text(_)));
@@ -261,7 +263,7 @@ impl History {
         let words =
             text.split(|letter: char| !letter.is_alphabetic()).filter(|word| !word.is_empty());
         known.caption = Some(words.clone().take(2).collect());
-        words.clone().any(|word| word == "tool")
+        words.clone().any(|word| word == "tool") && !text.trim_end().ends_with(['.', '!', '?'])
             || self.steps.iter().rev().any(|step| step.caption == known.caption)
     }
 }
@@ -273,6 +275,9 @@ fn is_agents_reminder(text: &str) -> bool {
     text.split(closing).map(str::trim).filter(|piece| !piece.is_empty()).all(|piece| {
         let Some(reminder) = piece.strip_prefix(opening) else { return false };
         let first_line = reminder.trim_start().lines().next().unwrap_or_default().to_lowercase();
-        !FROM_THE_USER.iter().any(|words| first_line.contains(words))
+        let has = |words: &&str| first_line.contains(words);
+        let leads_to_message =
+            first_line.trim_end().ends_with(':') && ["user", "message"].iter().all(has);
+        !leads_to_message && !FROM_THE_USER.iter().any(has)
     })
 }

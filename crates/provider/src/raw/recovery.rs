@@ -32,6 +32,7 @@ pub(super) struct Attempts {
     pub(super) items: usize,
     /// Whether the recall tools cannot be added: the request has too many, or the model takes none.
     pub(super) can_never_recall: bool,
+    /// Whether the client's own request is the last that will be tried.
     has_given_up: bool,
 }
 
@@ -58,7 +59,7 @@ impl RequestFolder {
                 return Some(THINKING_LEFT_OUT);
             }
             if is_too_long && !self.attempts.has_given_up {
-                self.state.must_fold = true;
+                (self.state.must_fold, self.attempts.passing_mode) = (true, Mode::Folded);
                 if self.state.mode == Mode::AsItCame {
                     self.state.mode = Mode::Folded;
                 }
@@ -96,7 +97,11 @@ impl RequestFolder {
         } else {
             (Mode::AsItCame, "the provider refused a changed request, so the client's own was sent")
         };
-        self.attempts.has_given_up = mode == Mode::AsItCame;
+        if mode == Mode::AsItCame && !is_lasting && self.state.must_fold {
+            // A client retries after a server's failure, and not after a request that is too long.
+            return None;
+        }
+        self.attempts.has_given_up = mode == Mode::AsItCame && is_lasting;
         *(if is_lasting { &mut self.state.mode } else { &mut self.attempts.passing_mode }) = mode;
         Some(how)
     }
@@ -132,13 +137,16 @@ impl RequestFolder {
 const THINKING_LEFT_OUT: &str = "the provider refused earlier thinking, so it was left out";
 
 /// Whether the failure may be about the request, and not about the key, the account or the load.
-fn may_be_of_our_change(Failure { error, .. }: &Failure) -> bool {
+fn may_be_of_our_change(Failure { error, is_unclassed, .. }: &Failure) -> bool {
     !error.is_final()
         && match error.status() {
             Some(401 | 402 | 408 | 409 | 429) => false,
             // llama.cpp reports what it cannot take as a failure of its own.
             Some(status) => (400..=501).contains(&status),
-            None => matches!(error.kind(), LlmErrorKind::InvalidRequest | LlmErrorKind::Overflow),
+            None => {
+                *is_unclassed
+                    || matches!(error.kind(), LlmErrorKind::InvalidRequest | LlmErrorKind::Overflow)
+            }
         }
 }
 

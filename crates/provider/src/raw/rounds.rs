@@ -26,7 +26,10 @@ pub enum Gist {
 
 impl RawItem<'_> {
     /// The items that give `results` to the model.
-    pub fn of_results(protocol: Protocol, results: Vec<ToolResult>) -> Vec<RawItem<'static>> {
+    pub(crate) fn of_results(
+        protocol: Protocol,
+        results: Vec<ToolResult>,
+    ) -> Vec<RawItem<'static>> {
         let results: Vec<_> = results.into_iter().map(PromptItem::from).collect();
         protocol.wire().messages(&results).into_iter().map(RawItem::new).collect()
     }

@@ -10,7 +10,7 @@ use foldback_llm::{Piece, PromptItem};
 use twox_hash::XxHash64;
 
 use super::history::{History, TieKind};
-use crate::schema::{AssistantMessage, Content, ToolResult};
+use crate::schema::{AssistantMessage, Content, NoteKind, ToolResult};
 
 /// Stands for a result of a folded step that is shown only because another step is tied to it.
 const FOLDED_RESULT: &str = "[This result is folded.]";
@@ -83,24 +83,34 @@ impl<'p> Selection<'p> {
     }
 
     /// Shows whole what the model is answering, since it cannot recall the rest: the user's latest
-    /// messages, and the newest step with all that follows it.
+    /// messages, their latest steering, and the newest step with all that follows it.
     pub(super) fn show_newest_whole(&mut self, said: &[PromptItem]) {
-        let is_users = |item: &PromptItem| matches!(item, PromptItem::User(_));
-        let end = said.iter().rposition(is_users).map_or(0, |index| index + 1);
-        let questions =
-            end - said[..end].iter().rev().take_while(|item| is_users(item)).count()..end;
+        let is_reply = |item: &PromptItem| matches!(item, PromptItem::Assistant(_));
+        // What the user said between two replies, up to the last item that `is_last` accepts.
+        let words_up_to = |is_last: fn(&PromptItem) -> bool| {
+            let end = said.iter().rposition(is_last).map_or(0, |index| index + 1);
+            let start = said[..end].iter().rposition(is_reply).map_or(0, |index| index + 1);
+            (start..end).filter(|&index| is_users(&said[index]))
+        };
+        let questions = words_up_to(|item| matches!(item, PromptItem::User(_)));
+        // A reply at the end is one that the model is to go on with.
+        let asked = said.iter().rposition(|item| !is_reply(item)).map_or(0, |index| index + 1);
         // An unknown item is an entry of the model's too, but says nothing.
-        let start = said.iter().enumerate().rev().find_map(|(index, item)| match item {
+        let start = said[..asked].iter().enumerate().rev().find_map(|(index, item)| match item {
             PromptItem::Assistant(reply) if reply.calls().next().is_some() => Some(index),
             PromptItem::Assistant(reply) if reply.texts().next().is_some() => Some(index + 1),
             _ => None,
         });
-        let start = start.unwrap_or(end);
-        for index in questions.chain(start..said.len()) {
-            if !matches!(self.entries.insert(index, Shown::Whole), Some(Shown::Whole)) {
-                self.departures.insert(index);
-            }
+        for index in questions.chain(words_up_to(is_users)).chain(start.unwrap_or(0)..said.len()) {
+            self.show_whole(index);
         }
+    }
+
+    /// Undoes each clip of the user's earlier words, since a question may be about any of them.
+    pub(super) fn show_users_whole(&mut self, said: &[PromptItem]) {
+        let shown: Vec<_> =
+            self.entries.keys().copied().filter(|&index| is_users(&said[index])).collect();
+        shown.into_iter().for_each(|index| self.show_whole(index));
     }
 
     /// Adds the folded steps that last, that are still awaited, or that a shown step is tied to.
@@ -180,6 +190,12 @@ impl<'p> Selection<'p> {
         lines
     }
 
+    fn show_whole(&mut self, index: usize) {
+        if !matches!(self.entries.insert(index, Shown::Whole), Some(Shown::Whole)) {
+            self.departures.insert(index);
+        }
+    }
+
     fn shows(&self, history: &History, step: usize) -> bool {
         self.entries.contains_key(&history.steps[step].bound.start)
     }
@@ -203,6 +219,13 @@ impl<'p> Selection<'p> {
             self.entries.insert(index, shown);
             self.departures.insert(index);
         }
+    }
+}
+
+fn is_users(item: &PromptItem) -> bool {
+    match item {
+        PromptItem::Note(note) => note.kind() == NoteKind::Steering,
+        item => matches!(item, PromptItem::User(_)),
     }
 }
 

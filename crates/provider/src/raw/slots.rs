@@ -29,8 +29,6 @@ pub(super) enum Form {
     Json,
     /// A JSON string that stands for the arguments `{"input": …}`.
     FreeText,
-    /// A part that is neither text nor a file. It is weighed, and clipped, as its JSON.
-    Foreign,
     /// A picture or a file.
     Attachment,
     Thought(Bond),
@@ -79,7 +77,8 @@ impl Source<'_> {
                 self.slot(Form::Sealed, block.json, block)
             }
             Kind::Attachment => self.slot(Form::Attachment, block.json, block),
-            _ => self.slot(Form::Foreign, block.json, block),
+            // A clip is text, so it would give this part another's voice or an invalid shape.
+            _ => self.slot(Form::Sealed, block.json, block),
         };
         (part_of(block), slot)
     }

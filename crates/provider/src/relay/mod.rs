@@ -45,7 +45,7 @@ pub struct Relay {
     has_shown: bool,
     /// The whole body of each round that had a reply, and what its request offered.
     bodies: Vec<(String, Arc<Offered>)>,
-    has_text: bool,
+    has_answer: bool,
     rounds: usize,
     /// The id under which the client's stream began.
     first_id: Option<String>,
@@ -62,7 +62,7 @@ pub(crate) struct Part<'a> {
 impl Relay {
     /// A relay for one request of a client.
     pub fn new(protocol: Protocol) -> Self {
-        let (out, response, reported, held, has_shown, bodies, has_text, rounds, first_id, whole) =
+        let (out, response, reported, held, has_shown, bodies, has_answer, rounds, first_id, whole) =
             Default::default();
         let stitch = protocol.wire().stitch();
         Self {
@@ -74,7 +74,7 @@ impl Relay {
             held,
             has_shown,
             bodies,
-            has_text,
+            has_answer,
             rounds,
             first_id,
             whole,
@@ -151,11 +151,12 @@ impl Relay {
         }
         let body = response.finish()?;
         let mut round = Round::read(&parsed(&body), request, Arc::make_mut(&mut self.out.tools))?;
-        let has_answer = self.has_text && !self.out.tools.wants_typed_answer;
-        if round.next == Next::AskAgain && (self.bodies.is_empty() || has_answer) {
+        let has_answer = self.has_answer && !self.out.tools.wants_typed_answer;
+        let is_empty = round.next == Next::AskAgain && round.our_calls.is_empty();
+        if is_empty && (self.bodies.is_empty() || has_answer) {
             round.next = Next::Finish;
         }
-        self.has_text |= round.has_text;
+        self.has_answer |= round.has_answer;
         self.out.is_changed |= !round.our_calls.is_empty();
         self.bodies.push((body, Arc::clone(&self.out.tools)));
         Ok(round)
@@ -188,7 +189,7 @@ impl Relay {
     pub fn void_rounds(&mut self) {
         if self.whole.is_some() {
             self.bodies.iter_mut().for_each(|(_, tools)| Arc::make_mut(tools).is_void = true);
-            self.has_text = false;
+            self.has_answer = false;
         }
     }
 

@@ -50,7 +50,9 @@ impl Offered {
             Kind::Call(Call { name: Some(name), tool: ToolKind::Function, .. }) => {
                 self.is_ours(name)
             }
-            Kind::Call(Call { tool: ToolKind::Custom, .. }) => self.hides_all_calls,
+            Kind::Call(Call { tool: ToolKind::Custom | ToolKind::Special, .. }) => {
+                self.hides_all_calls
+            }
             _ => false,
         }
     }

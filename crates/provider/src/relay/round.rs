@@ -1,12 +1,12 @@
 //! What one response means for the exchange that it is part of.
 
 use crate::Protocol;
-use crate::decode::{Failure, Reply};
-use crate::item::Kind;
+use crate::decode::{Ending, Failure, Reply};
 use crate::item::usage::read_usage;
+use crate::item::{Kind, ToolKind};
 use crate::json::Object;
 use crate::raw::{RawItem, RawRequest};
-use crate::schema::{ToolCall, Usage};
+use crate::schema::{FinishReason, ToolCall, ToolResult, ToolSpec, Usage};
 
 use super::Offered;
 
@@ -23,7 +23,9 @@ pub struct Round {
     /// What the provider counted.
     pub usage: Usage,
     pub(crate) carried_over: Vec<(&'static str, String)>,
-    pub(super) has_text: bool,
+    protocol: Protocol,
+    /// Whether it has text that may be the answer. Text beside a recall only leads up to one.
+    pub(super) has_answer: bool,
 }
 
 /// What follows a [`Round`].
@@ -35,11 +37,31 @@ pub enum Next {
     Answer,
     /// A call copied a clip as if it were the whole, so none of the reply's calls reaches the client.
     RefuseCalls,
-    /// After a hidden round the model said nothing, so the client would have no answer.
+    /// The client would have no answer: the model said nothing after a hidden round, or spent its
+    /// output on a call of ours.
     AskAgain,
 }
 
 impl Round {
+    /// The items that give the model these `results` for [our calls](Self::our_calls).
+    pub fn answer(&self, results: Vec<ToolResult>) -> Vec<RawItem<'static>> {
+        let protocol = self.protocol;
+        let special = |result: &ToolResult| {
+            let mut items = self.items.iter().filter_map(|item| Object::parse(item.json()).ok());
+            let call = items.find(|item| item.is("call_id", result.call_id().as_str()))?;
+            protocol.wire().special_result(&call, result).map(RawItem::new)
+        };
+        let (mut plain, mut items) = (Vec::new(), Vec::new());
+        for result in results {
+            match special(&result) {
+                Some(item) => items.push(item),
+                None => plain.push(result),
+            }
+        }
+        items.extend(RawItem::of_results(protocol, plain));
+        items
+    }
+
     /// Reads the response to `request`. If a call copies a clip, `tools` is changed to hide them all.
     pub(super) fn read(
         body: &Object<'_>,
@@ -63,6 +85,10 @@ impl Round {
             Next::Finish
         } else if tools.hides_all_calls {
             Next::RefuseCalls
+        } else if !our_calls.is_empty()
+            && matches!(reply.ending, Ending::Reason(FinishReason::Length))
+        {
+            Next::AskAgain
         } else if !reply.ending.is_finished() {
             Next::Finish
         } else if !our_calls.is_empty() {
@@ -77,29 +103,32 @@ impl Round {
             !wire.facts().reply_spans_items && kinds().any(|kind| matches!(kind, Kind::Hosted));
         tools.hides_text = tools.wants_typed_answer && next != Next::Finish && has_hosted;
         let (usage, carried_over) = (read_usage(&reply.usage), wire.carried_over(body));
-        Ok(Self { items, our_calls, next, usage, carried_over, has_text })
+        let has_answer =
+            has_text && our_calls.iter().all(|call| call.name() == ToolSpec::KEEP_NOTES);
+        Ok(Self { items, our_calls, next, usage, carried_over, protocol, has_answer })
     }
 }
 
 /// Our calls in `item`. There they get `{}` for arguments that are not an object, since a provider
 /// would refuse those in every later request. So do the calls that we refuse, whose clip the model
-/// would otherwise copy again.
+/// would otherwise copy again, unless the protocol lays their arguments down.
 fn take_our_calls(
     protocol: Protocol,
     item: &mut RawItem<'static>,
     tools: &Offered,
 ) -> Vec<ToolCall> {
     let ours = item.read(protocol).blocks.into_iter().filter_map(|block| match &block.kind {
-        Kind::Call(call) if tools.is_our_call(&block.kind) => Some(call.to_call()),
+        Kind::Call(call) if tools.is_our_call(&block.kind) => Some((call.to_call(), call.tool)),
         _ => None,
     });
     let ours: Vec<_> = ours.collect();
     let is_refused = |call: &ToolCall| !tools.ours.iter().any(|name| name == call.name());
-    let broken =
-        ours.iter().filter(|call| is_refused(call) || Object::parse(call.arguments()).is_err());
-    let mended: Vec<_> = broken.map(|call| call.clone().with_arguments("{}")).collect();
+    let broken = ours.iter().filter(|(call, tool)| {
+        *tool != ToolKind::Special && (is_refused(call) || Object::parse(call.arguments()).is_err())
+    });
+    let mended: Vec<_> = broken.map(|(call, _)| call.clone().with_arguments("{}")).collect();
     if let Some(mended) = item.with_arguments(protocol, &mended) {
         *item = mended;
     }
-    ours
+    ours.into_iter().map(|(call, _)| call).collect()
 }

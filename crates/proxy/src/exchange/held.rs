@@ -54,7 +54,7 @@ impl Exchange {
             }
             shared.tally.problem(REFUSED_A_CLIP.into());
             let errors = round.our_calls.iter().map(|call| ToolResult::error(call, COPIES_A_CLIP));
-            request.add_round(&round, &RawItem::of_results(self.protocol, errors.collect()));
+            request.add_round(&round, &round.answer(errors.collect()));
             body = Some(request.to_body().into());
         }
         Err(Failure::bad_gateway(

@@ -1,8 +1,8 @@
 //! The rounds of one exchange that the client does not see.
 
+use foldback_provider::RequestFolder;
 use foldback_provider::schema::{ToolCall, ToolResult, ToolSpec};
 use foldback_provider::wire::{Next, RawItem, Round};
-use foldback_provider::{Protocol, RequestFolder};
 
 use crate::totals::Tally;
 
@@ -41,13 +41,7 @@ impl Hidden {
     }
 
     /// Takes in `round`, and answers our calls in it.
-    pub(super) fn add(
-        &mut self,
-        round: &Round,
-        protocol: Protocol,
-        folder: &RequestFolder,
-        tally: &Tally,
-    ) {
+    pub(super) fn add(&mut self, round: &Round, folder: &RequestFolder, tally: &Tally) {
         if round.our_calls.is_empty() && self.items.is_empty() {
             return;
         }
@@ -62,7 +56,7 @@ impl Hidden {
             }
             _ => ToolResult::error(call, ENOUGH),
         };
-        let results = RawItem::of_results(protocol, round.our_calls.iter().map(answer).collect());
+        let results = round.answer(round.our_calls.iter().map(answer).collect());
         self.results = results.len();
         self.items.extend(round.items.iter().cloned().chain(results));
     }

@@ -110,7 +110,7 @@ impl Exchange {
     ) -> Result<Ending, Failure> {
         let Shared { records, tally, .. } = &*Arc::clone(&self.shared);
         compute(is_heavy, || session.read(own));
-        self.tab.set_conversation(&session.opening(self.user));
+        self.tab.set_conversation(&session.opening(), session.run());
         if let Some(tape) = &mut self.tape {
             tape.follow(&session.trail);
         }
@@ -134,11 +134,11 @@ impl Exchange {
             }
             if round.next == Next::AskAgain && session.folder.retreat() {
                 tally.problem(
-                    "the model gave no answer after a hidden round, so it was asked again".into(),
+                    "the model gave no answer beside our tools, so it was asked again".into(),
                 );
                 continue;
             }
-            hidden.add(&round, self.protocol, &session.folder, tally);
+            hidden.add(&round, &session.folder, tally);
             if matches!(round.next, Next::Finish | Next::AskAgain) {
                 break;
             }

@@ -72,8 +72,8 @@ impl Tab {
         self.next.prefix_tokens = (bytes / BYTES_PER_TOKEN) as u64;
     }
 
-    pub(crate) fn set_conversation(&mut self, hash: &[u8; 32]) {
-        self.next.conversation = fingerprint(hash);
+    pub(crate) fn set_conversation(&mut self, hash: &[u8; 32], run: u32) {
+        (self.next.conversation, self.next.run) = (fingerprint(hash), run);
         self.visit.span.record("gen_ai.conversation.id", self.next.conversation.as_str());
     }
 

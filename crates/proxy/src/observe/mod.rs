@@ -178,7 +178,7 @@ impl Observed {
         let Shared { pool, tally, .. } = &*self.shared;
         let (mut session, _) = pool.take(self.user, &request);
         session.read(&request);
-        self.tab.set_conversation(&session.opening(self.user));
+        self.tab.set_conversation(&session.opening(), session.run());
         if let Some(tape) = &mut self.tape {
             tape.follow(&session.trail);
             *awaited = Some(tape.call(&request, request.items(), sent_at));

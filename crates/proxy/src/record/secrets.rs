@@ -15,6 +15,7 @@ const SHORTEST_SECRET: usize = 12;
 const PLAIN_HEADERS: [&str; 3] = ["accept", "content-type", "user-agent"];
 /// A clip or an excerpt may cut a key in two, so a key is masked in stretches of this many bytes.
 const STRETCH: usize = 8;
+const REDACTED: &str = "[redacted]";
 const PLACEHOLDER_START: &str = "[key ";
 
 /// The credentials of one request.
@@ -51,8 +52,21 @@ impl Secrets {
         Part { number: number_of(piece), bytes: self.hide(piece.json()).into() }
     }
 
+    /// `text` without these credentials, whole or cut short.
     pub(super) fn hide(&self, text: &str) -> String {
-        self.each().fold(text.to_owned(), |text, secret| text.replace(secret, "[redacted]"))
+        let mut text = text.to_owned();
+        for secret in self.each() {
+            text = text.replace(secret, REDACTED);
+            // A stand-in such as `sk-no-key-required` is made of words that any text may have.
+            let is_random =
+                |stretch: &&str| stretch.contains(|it: char| it.is_numeric() || it.is_uppercase());
+            for stretch in stretches(secret).filter(is_random) {
+                if text.contains(stretch) {
+                    text = text.replace(stretch, REDACTED);
+                }
+            }
+        }
+        text
     }
 
     /// `text` with placeholders, which only the holder of these credentials can [undo](Self::unmask).
@@ -74,16 +88,13 @@ impl Secrets {
         text
     }
 
-    /// Each stretch of each secret, and what stands for it. What is left over is the start of a key,
-    /// which only says who issued it.
+    /// Each stretch of each secret, and what stands for it.
     fn placeholders(&self) -> Vec<(&str, String)> {
         let mut all = Vec::new();
         for secret in self.each() {
             let name = fingerprint(&Sha256::digest(secret).into());
-            for (index, stretch) in secret.as_bytes().rchunks_exact(STRETCH).enumerate() {
-                if let Ok(stretch) = str::from_utf8(stretch) {
-                    all.push((stretch, format!("{PLACEHOLDER_START}{name} {index}]")));
-                }
+            for (index, stretch) in stretches(secret).enumerate() {
+                all.push((stretch, format!("{PLACEHOLDER_START}{name} {index}]")));
             }
         }
         all
@@ -94,4 +105,9 @@ impl Secrets {
         let secrets = self.0.iter().filter_map(|secret| secret.split_whitespace().last());
         secrets.filter(|secret| secret.len() >= SHORTEST_SECRET)
     }
+}
+
+/// They are counted from its end. What is left over is the start of a key, which only says who issued it.
+fn stretches(secret: &str) -> impl Iterator<Item = &str> {
+    secret.as_bytes().rchunks_exact(STRETCH).filter_map(|stretch| str::from_utf8(stretch).ok())
 }

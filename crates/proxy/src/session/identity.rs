@@ -23,6 +23,8 @@ pub(super) type Digest = [u8; 32];
 /// A client may give ids in place of a reply's items, or of those of one kind. The first id names the
 /// reply, and the client may have left out this many items before it.
 const NAMED_ITEMS: usize = 4;
+/// A client may end a request with this many messages that it never stores.
+const PASSING_ITEMS: usize = 3;
 /// So many equal items in a row show that an edited history is the same conversation.
 const MATCHED_ITEMS: usize = 3;
 
@@ -124,21 +126,22 @@ impl Identity {
 
     /// How `reply` will be known, if it has anything of the model's.
     ///
-    /// With `may_lose_last_block`, it is known too if the client takes the last thing that it said out
+    /// With `may_lose_last_words`, it is known too if the client takes the last things that it said out
     /// of its history again. With `may_be_named`, it is known too by the ids of its items.
     pub(super) fn echo(
         &self,
         reply: &[RawItem<'_>],
-        may_lose_last_block: bool,
+        may_lose_last_words: bool,
         may_be_named: bool,
     ) -> Option<Echo> {
         let whole = self.history_before(self.points.len());
-        let shorter = self.points.last().and_then(|last| last.without_last_block);
         let points = self.read(whole, reply, 0);
         let index = points.iter().rposition(|point| point.is_reply)?;
         let (mut keys, is_unique) = (vec![points[index].key], points[index].is_unique);
-        if let Some(shorter) = shorter.filter(|_| may_lose_last_block && !is_unique) {
-            keys.push(self.read(shorter, reply, 0)[index].key);
+        if may_lose_last_words && !is_unique {
+            let last = self.points.iter().rev().take(PASSING_ITEMS);
+            let shorter = last.map_while(|point| point.without_last_block);
+            keys.extend(shorter.map(|shorter| self.read(shorter, reply, 0)[index].key));
         }
         if may_be_named {
             let mut kinds = HashSet::new();

@@ -4,7 +4,6 @@ use sha2::{Digest as _, Sha256};
 
 use super::Session;
 use super::identity::{Digest, replies};
-use crate::credential::User;
 use crate::record::{Link, Trail};
 
 /// A recording is looked for by the links at this many of a history's last replies, and at its first.
@@ -13,14 +12,20 @@ const LINKED_REPLIES: usize = 16;
 const VARYING_LINE: &str = "x-anthropic-billing-header:";
 
 impl Session {
-    /// A hash of what `user` said before the first reply. It is the same in every request of the
+    /// A hash of what the user said before the first reply. It is the same in every request of the
     /// conversation, whichever process reads it.
-    pub(crate) fn opening(&self, user: User) -> Digest {
-        let mut hash = Sha256::new_with_prefix(user.0);
+    pub(crate) fn opening(&self) -> Digest {
+        let mut hash = Sha256::new_with_prefix(self.user.0);
         for point in self.identity.points().iter().take_while(|point| !point.is_reply) {
             hash.update(point.own.to_le_bytes());
         }
         hash.finalize().into()
+    }
+
+    /// A hash of the first reply, or 0 if there is none yet.
+    pub(crate) fn run(&self) -> u32 {
+        let first = self.identity.points().iter().find(|point| point.is_reply);
+        first.map_or(0, |point| point.own as u32)
     }
 
     /// Moves the trail on to the history that was just read, which has this `system` prompt.
@@ -67,7 +72,7 @@ impl Session {
             earlier.first() == Some(link) || unique.contains(link) && earlier.contains(link)
         };
         if !self.trail.links.iter().any(leads_here) {
-            self.trail = Trail::new(self.user, &self.opening(self.user), earlier);
+            self.trail = Trail::new(self.user, &self.opening(), earlier);
         }
         self.trail.links = last_reply.into_iter().chain([link(&said, last)]).collect();
         self.trail.before_first_reply =

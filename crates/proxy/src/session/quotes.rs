@@ -1,13 +1,13 @@
 //! Tells whether hidden rounds quote something that the client has since taken out of its history.
 //!
 //! Texts are compared by their *phrases*: each run of four words, and each word that could be a name
-//! or a number. Only hashes of those are stored.
+//! or a number. Only hashes of those are stored. A plain word that much of the history uses is no quote.
 
 use std::collections::{HashMap, HashSet};
 use std::hash::Hasher as _;
 
 use foldback_provider::Protocol;
-use foldback_provider::schema::ToolCall;
+use foldback_provider::schema::{AssistantPart, ToolCall};
 use foldback_provider::wire::{Gist, RawItem, RawRequest};
 use serde_json::Value;
 use twox_hash::XxHash64;
@@ -17,29 +17,57 @@ pub(super) type Phrase = u32;
 const RUN: usize = 4;
 /// A shorter word counts only in a run, unless it has a digit.
 const NAME_BYTES: usize = 4;
+/// A word of small letters is common once this many items have it.
+const COMMON_IN: usize = 3;
 /// From here on, scripts such as Chinese put no space between words, so each sign counts as one.
 const FIRST_IDEOGRAPH: char = '\u{2e80}';
 
-/// Where each of some phrases first stands in a request.
-pub(super) struct Sources(HashMap<Phrase, usize>);
+/// Where each of some phrases stands in a request, with the system prompt as its first place.
+pub(super) struct Sources(HashMap<Phrase, Vec<usize>>);
 
 impl Sources {
     pub(super) fn of(wanted: impl IntoIterator<Item = Phrase>, request: &RawRequest<'_>) -> Self {
-        let mut places: HashMap<_, _> =
-            wanted.into_iter().map(|phrase| (phrase, usize::MAX)).collect();
+        let mut all: HashMap<_, _> =
+            wanted.into_iter().map(|phrase| (phrase, Vec::new())).collect();
         let items = request.items().iter().map(|item| texts(item, request.protocol()));
         for (place, texts) in [vec![request.system()]].into_iter().chain(items).enumerate() {
             for phrase in texts.iter().flat_map(|text| in_text(text)) {
-                places.entry(phrase).and_modify(|first| *first = place.min(*first));
+                if let Some(places) = all.get_mut(&phrase)
+                    && places.len() < COMMON_IN
+                    && places.last() != Some(&place)
+                {
+                    places.push(place);
+                }
             }
         }
-        Self(places)
+        Self(all)
     }
 
     /// Whether `phrase` is in the system prompt, or in an item before the one at `index`.
     pub(super) fn has(&self, phrase: Phrase, index: usize) -> bool {
-        self.0.get(&phrase).is_some_and(|&place| place <= index)
+        self.0.get(&phrase).and_then(|places| places.first()).is_some_and(|&place| place <= index)
     }
+
+    fn is_common(&self, phrase: Phrase) -> bool {
+        self.0.get(&phrase).is_some_and(|places| places.len() == COMMON_IN)
+    }
+}
+
+/// The phrases of `items` that are no quotes of the `request` that they answered.
+pub(super) fn own_in(items: &[RawItem<'_>], request: &RawRequest<'_>) -> Vec<Phrase> {
+    let phrases = in_items(items, request.protocol());
+    let sources = Sources::of(phrases.iter().copied(), request);
+    let texts: Vec<_> = items.iter().flat_map(|item| texts(item, request.protocol())).collect();
+    let words = texts.iter().flat_map(|text| words(text));
+    let plain: HashSet<_> = words
+        .filter(|word| word.chars().all(char::is_lowercase))
+        .map(|word| hash(&[word]))
+        .collect();
+    let is_own = |phrase: &Phrase| {
+        !sources.has(*phrase, request.items().len())
+            || plain.contains(phrase) && sources.is_common(*phrase)
+    };
+    phrases.into_iter().filter(is_own).collect()
 }
 
 pub(super) fn in_items(items: &[RawItem<'_>], protocol: Protocol) -> HashSet<Phrase> {
@@ -56,10 +84,13 @@ pub(super) fn without(text: &str, phrases: &HashSet<Phrase>) -> String {
         .collect()
 }
 
-fn in_text(text: &str) -> Vec<Phrase> {
+fn words(text: &str) -> impl Iterator<Item = &str> {
     let runs = text.split(|letter: char| !letter.is_alphanumeric());
-    let words = runs.flat_map(|run| run.split_inclusive(|letter| letter >= FIRST_IDEOGRAPH));
-    let words: Vec<_> = words.collect();
+    runs.flat_map(|run| run.split_inclusive(|letter| letter >= FIRST_IDEOGRAPH))
+}
+
+fn in_text(text: &str) -> Vec<Phrase> {
+    let words: Vec<_> = words(text).collect();
     let is_name =
         |word: &&[&str]| word[0].len() >= NAME_BYTES || word[0].contains(char::is_numeric);
     words.windows(1).filter(is_name).chain(words.windows(RUN)).map(hash).collect()
@@ -78,7 +109,13 @@ fn texts(item: &RawItem<'_>, protocol: Protocol) -> Vec<String> {
     match item.gist(protocol) {
         Gist::Fixed(text) => vec![text],
         Gist::Reply(reply) => {
-            reply.texts().map(str::to_owned).chain(reply.calls().flat_map(arguments)).collect()
+            let of_part = |part: &AssistantPart| match part {
+                AssistantPart::Text(text) => vec![text.clone()],
+                AssistantPart::Reasoning(reasoning) => vec![reasoning.text().to_owned()],
+                AssistantPart::Call(call) => arguments(call),
+                _ => Vec::new(),
+            };
+            reply.parts().iter().flat_map(of_part).collect()
         }
         Gist::Input(inputs) => {
             inputs.iter().map(|(_, content)| content.text().into_owned()).collect()

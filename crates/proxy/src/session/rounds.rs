@@ -56,13 +56,10 @@ impl Stored {
         identity: &Identity,
         request: &RawRequest<'_>,
     ) -> Self {
-        let phrases = quotes::in_items(items, request.protocol());
-        let sources = Sources::of(phrases.iter().copied(), request);
-        let is_own = |phrase: &Phrase| !sources.has(*phrase, request.items().len());
         Self {
             items: items.iter().map(|item| item.json().to_owned()).collect(),
             history: identity.history_before(identity.points().len()),
-            own_phrases: phrases.into_iter().filter(is_own).collect(),
+            own_phrases: quotes::own_in(items, request),
             points: echo.points.clone(),
         }
     }

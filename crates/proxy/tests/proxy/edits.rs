@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use foldback_provider::Protocol;
+use foldback_proxy::axum::response::IntoResponse;
 use foldback_store::MemoryStore;
 use serde_json::{Value, json};
 
 use crate::agent::{Agent, agents};
-use crate::provider::Provider;
+use crate::provider::{Answer, Provider};
 use crate::speech::Say;
 use crate::{builder, history, http, start, start_on};
 
@@ -101,6 +102,71 @@ async fn notes_and_folds_outlive_a_last_message_that_is_never_stored() {
         assert!(later.all(|raw| raw.contains("Skip the index")), "{}", agent.protocol);
         assert!((1..10).contains(&totals.folds), "{totals:?}");
     }
+}
+
+#[tokio::test]
+async fn notes_outlive_two_lines_after_each_result_that_are_never_stored() {
+    for mut agent in editors() {
+        let script = |body: &Value| {
+            let is_reminded = history(body).last().unwrap().to_string().contains("Call keep_notes");
+            if is_reminded { keep_notes() } else { Say::default().call("read", json!({})) }.into()
+        };
+        let provider = Provider::start(agent.protocol, script).await;
+        let (proxy, url) = start(builder(&provider.url)).await;
+        agent.step(&url, "").await;
+        for number in 0..40 {
+            let passing = agent.items.len();
+            agent.say(&format!("<clock>{number}</clock>"));
+            agent.say(&format!("<load>{number}</load>"));
+            agent.step(&url, &"It rained all day. ".repeat(20)).await;
+            agent.items.drain(passing..passing + 2);
+        }
+        let (log, totals) = (provider.log(), proxy.totals());
+        let mut later = log.raw.iter().skip_while(|raw| !raw.contains("Skip the index"));
+        assert!(later.all(|raw| raw.contains("Skip the index")), "{}", agent.protocol);
+        assert!(totals.folds < 5 && (1..=totals.folds + 1).contains(&totals.notes), "{totals:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_word_that_many_blanked_results_had_is_no_quote() {
+    let notes = "Only pears so far. The keeper said swordfish.";
+    let reads = || Say::default().call("read", json!({}));
+    let keep = Say::default().call("keep_notes", json!({"text": notes}));
+    let script = [reads(), reads(), reads(), keep, read(FIRST_ID), Say::text("Yes.")];
+    let provider = Provider::saying(Protocol::OpenAiChat, script).await;
+    let url = start(builder(&provider.url)).await.1;
+    let mut agent = Agent::new(Protocol::OpenAiChat, false);
+    for output in ["pears", "pears", "pears, swordfish", ""] {
+        agent.step(&url, output).await;
+    }
+    replace(&mut agent, "pears", "");
+    replace(&mut agent, "swordfish", "");
+    agent.step(&url, "").await;
+    let last = provider.log().raw.pop().unwrap();
+    assert!(last.contains("Only pears so far.") && !last.contains("swordfish"), "{last}");
+}
+
+#[tokio::test]
+async fn a_hidden_round_whose_reasoning_quotes_removed_text_is_not_sent_again() {
+    let thinks_aloud = |events: Vec<String>| {
+        let events = events
+            .concat()
+            .replace(r#""reasoning_content":""#, r#""reasoning_content":"It is swordfish. "#);
+        events.into_response()
+    };
+    let hidden = Answer::Stream(keep_notes(), Box::new(thinks_aloud));
+    let script = [hidden, read(FIRST_ID).into(), Say::text("Yes.").into()];
+    let provider = Provider::saying(Protocol::OpenAiChat, script).await;
+    let url = start(builder(&provider.url)).await.1;
+    let mut agent = Agent::new(Protocol::OpenAiChat, true);
+    agent.say("The password is swordfish.");
+    agent.step(&url, "A page.").await;
+    replace(&mut agent, "swordfish", "***");
+    agent.step(&url, "").await;
+    let log = provider.log();
+    assert_eq!([1, 2].map(|index| log.raw[index].matches("swordfish").count()), [2, 0]);
+    assert!(log.raw[2].contains("Skip the index."));
 }
 
 #[tokio::test]

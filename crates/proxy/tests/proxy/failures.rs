@@ -103,6 +103,63 @@ async fn an_overflow_is_folded_further_while_a_smaller_request_exists() {
 }
 
 #[tokio::test]
+async fn a_servers_passing_failure_does_not_become_an_overflow() {
+    let failure = || Answer::Refuse(StatusCode::INTERNAL_SERVER_ERROR, json!({"message": "Oh."}));
+    for (last, status) in [(Say::text("Hi").into(), 200), (failure(), 500)] {
+        let overflow = json!({"code": "context_length_exceeded"});
+        let answers = [failure(), Answer::Refuse(StatusCode::BAD_REQUEST, overflow), last];
+        let provider = Provider::saying(Protocol::OpenAiChat, answers).await;
+        let mut agent = Agent::new(Protocol::OpenAiChat, false);
+        for _ in 0..40 {
+            agent.items.push(json!({"role": "assistant", "content": "A long story. ".repeat(30)}));
+            agent.say("More.");
+        }
+        assert_eq!(agent.post(&start(builder(&provider.url)).await.1).await.status(), status);
+        let log = provider.log();
+        assert_eq!((&log.bodies[1], &log.raw[2]), (&agent.body(), &log.raw[0]));
+    }
+}
+
+#[tokio::test]
+async fn a_refusal_in_words_alone_leads_to_the_clients_own_request() {
+    let answers = [Answer::Refuse(StatusCode::OK, json!("Not on file.")), Say::text("Hi").into()];
+    let provider = Provider::saying(Protocol::OpenAiChat, answers).await;
+    let mut agent = Agent::new(Protocol::OpenAiChat, false);
+    let own = agent.body();
+    assert_eq!(agent.step(&start(builder(&provider.url)).await.1, "").await.text, "Hi");
+    assert_eq!(provider.log().bodies[1], own);
+}
+
+#[tokio::test]
+async fn a_call_of_ours_that_the_output_limit_cuts_off_is_not_the_reply() {
+    let cut = |events: Vec<String>| {
+        let events =
+            events.concat().replace(r#""stop_reason":"tool_use""#, r#""stop_reason":"max_tokens""#);
+        events
+            .replace(r#""finish_reason":"tool_calls""#, r#""finish_reason":"length""#)
+            .into_response()
+    };
+    for protocol in [Protocol::OpenAiChat, Protocol::Anthropic] {
+        let notes = Say::default().call("keep_notes", json!({"text": "So far"}));
+        let answers = [Answer::Stream(notes, Box::new(cut)), Say::text("Hi").into()];
+        let provider = Provider::saying(protocol, answers).await;
+        let url = start(builder(&provider.url)).await.1;
+        assert_eq!(Agent::new(protocol, true).step(&url, "").await.text, "Hi");
+        assert!(!provider.log().raw[1].contains("keep_notes"));
+    }
+}
+
+#[tokio::test]
+async fn silence_after_a_recall_is_no_answer_though_words_led_up_to_it() {
+    for mut agent in agents() {
+        let answers = [search(), Say::default().into(), Say::text("Hi").into()];
+        let provider = Provider::saying(agent.protocol, answers).await;
+        let reply = agent.step(&start(builder(&provider.url)).await.1, "").await;
+        assert!(reply.text.ends_with("Hi"), "{}: {}", agent.protocol, reply.raw);
+    }
+}
+
+#[tokio::test]
 async fn an_overflow_inside_a_stream_is_folded_further() {
     for mut agent in agents().filter(|agent| agent.streams) {
         let overflow = |events: Vec<String>| {

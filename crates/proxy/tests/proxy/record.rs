@@ -21,7 +21,7 @@ use crate::agent::{Agent, agents};
 use crate::provider::{Answer, Provider};
 use crate::rounds::{page, read, read_the_book, reader};
 use crate::speech::Say;
-use crate::{builder, list, start};
+use crate::{builder, http, list, start};
 
 /// A proxy that records, with its provider and its store.
 struct Rig {
@@ -292,6 +292,9 @@ async fn runs_that_start_alike_at_the_same_time_each_have_their_own_recording() 
         }
         found.sort_unstable();
         assert_eq!(found, [(3, 0, 2), (3, 2, 0)]);
+        let ledger = rig.store.read_ledger(Timestamp::new(0), None).await.unwrap();
+        let in_run = |run| ledger.iter().filter(|entry| entry.run == run).count();
+        assert!(in_run(0) == 2 && ledger.iter().all(|entry| in_run(entry.run) == 2));
     }
 }
 
@@ -493,6 +496,32 @@ async fn a_key_that_is_clipped_or_recalled_is_sent_as_ever_and_is_in_no_stored_r
     let ((sent, found), (sent_as_text, found_as_text)) = (run(KEY).await, run("another").await);
     assert_eq!((found, found_as_text), ([false; 2], [true; 2]));
     assert!(sent == sent_as_text);
+}
+
+#[tokio::test]
+async fn a_key_that_is_cut_short_is_not_recorded_and_a_stand_in_hides_no_word() {
+    const KEY: &str = "sk-Qw3rTy7uIo9pAs1dFg5hJk2lZx8cVb4n";
+    for (key, text, is_kept) in
+        [(KEY, &KEY[3..30], false), ("sk-no-key-required", "required", true)]
+    {
+        let rig = Rig::new(agreeing(Protocol::OpenAiChat).await).await;
+        let mut agent = Agent::new(Protocol::OpenAiChat, false);
+        agent.key = key.into();
+        agent.say(text);
+        agent.step(&rig.url, "").await;
+        assert_eq!(rig.bodies().await[0].contains(&text[..8]), is_kept);
+    }
+}
+
+#[tokio::test]
+async fn a_key_has_one_namespace_in_whichever_header_it_comes() {
+    let rig = Rig::new(agreeing(Protocol::Anthropic).await).await;
+    let mut agent = Agent::new(Protocol::Anthropic, false);
+    let request = http().post(format!("{}/messages", rig.url)).header("x-api-key", &agent.key);
+    request.body(agent.body().to_string()).send().await.unwrap();
+    agent.step(&rig.url, "").await;
+    let [first, second] = &rig.ids().await[..] else { panic!("there are not two recordings") };
+    assert_eq!(first.namespace(), second.namespace());
 }
 
 #[tokio::test]

@@ -21,7 +21,12 @@ impl Rules for Chat {
     }
 
     fn wants_typed_answer(&self, members: &Object<'_>) -> bool {
+        // vLLM and llama.cpp have fields of their own for it.
+        let own = ["structured_outputs", "grammar", "json_schema"];
         members.child("response_format").tag().starts_with("json")
+            || members
+                .keys()
+                .any(|key| (own.contains(&key) || key.starts_with("guided_")) && members.has(key))
     }
 
     fn carried_over(&self, _: &Object<'_>) -> Vec<(&'static str, String)> {

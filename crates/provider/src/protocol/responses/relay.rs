@@ -1,10 +1,11 @@
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Responses;
 use crate::decode::Event;
 use crate::json::{Edited, Object, array, quoted};
 use crate::protocol::wire::{Reads, Relays};
 use crate::relay::{Numbering, Outgoing, Part, Stitch};
+use crate::schema::ToolResult;
 
 impl Relays for Responses {
     /// If the provider stores nothing, reasoning that is only an id is useless, and the other items'
@@ -31,6 +32,23 @@ impl Relays for Responses {
             echo.to_string()
         };
         items.iter().map(echo).collect()
+    }
+
+    fn special_result(&self, call: &Object<'_>, result: &ToolResult) -> Option<String> {
+        let (tag, text) = (call.tag(), result.text());
+        let mut item = match tag.as_str() {
+            "function_call" => return None,
+            "apply_patch_call" => json!({"status": "failed", "output": text}),
+            "local_shell_call" => json!({"id": result.call_id(), "output": text}),
+            "shell_call" => {
+                let outcome = json!({"type": "exit", "exit_code": 1});
+                json!({"output": [{"stdout": "", "stderr": text, "outcome": outcome}]})
+            }
+            _ => json!({"output": text}),
+        };
+        item["type"] = format!("{tag}_output").into();
+        item["call_id"] = result.call_id().as_str().into();
+        Some(item.to_string())
     }
 
     fn merge(&self, rounds: &[Part<'_>]) -> Edited {

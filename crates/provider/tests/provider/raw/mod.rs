@@ -1,5 +1,6 @@
 //! The fold over raw request bodies.
 
+mod clips;
 mod history;
 mod properties;
 mod remarks;
@@ -129,6 +130,18 @@ fn the_last_marker_gets_a_spare_cache_mark_with_the_client_s_lifetime() {
         let folded = fold(&mut folder(protocol), &request.to_string());
         assert_eq!(all(&folded, "cache_control"), vec![&mark; expected]);
     }
+}
+
+#[test]
+fn the_markers_cache_mark_lasts_no_longer_than_any_before_it() {
+    let (short, long) = (json!({"type": "ephemeral"}), json!({"type": "ephemeral", "ttl": "1h"}));
+    let protocol = Protocol::Anthropic;
+    let mut request: Value =
+        serde_json::from_str(&body(protocol, "any", &run(protocol, 60))).unwrap();
+    request["system"] = json!([{"type": "text", "text": "Be brief.", "cache_control": short}]);
+    request["tools"][0]["cache_control"] = long;
+    let folded = fold(&mut folder(protocol), &request.to_string());
+    assert_eq!(all(&folded["messages"], "cache_control"), [&short]);
 }
 
 #[test]

@@ -36,11 +36,12 @@ fn the_users_words_outlast_a_fold_and_the_agents_reminders_do_not() {
     let remarks = [
         RULE.to_owned(),
         reminder(&format!("The user sent a new message:\n{RULE}")),
+        reminder(&format!("The user broke in with this message:\n{RULE}")),
         format!("{}\n{RULE}", reminder("The list of jobs is empty.")),
         reminder("The list of jobs is empty."),
         reminder("A file has changed:\nthe user sent nothing"),
     ];
-    assert_eq!(outlasting(&remarks.map(Value::from)), [true, true, true, false, false]);
+    assert_eq!(outlasting(&remarks.map(Value::from)), [true, true, true, true, false, false]);
 }
 
 #[test]
@@ -50,9 +51,26 @@ fn a_users_picture_with_a_few_words_is_told_from_a_tools() {
             json!({"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}});
         json!([{"type": "text", "text": text}, image])
     };
-    let remarks = ["The tool's picture:", RULE, "Screenshot 1", "Screenshot 2"].map(picture);
+    let remarks =
+        ["The tool's picture:", RULE, "Screenshot 1", "Screenshot 2", "Use no other tool."]
+            .map(picture);
     let kept = outlasting(&remarks);
-    assert_eq!([kept[0], kept[1], kept[3]], [false, true, false]);
+    assert_eq!([kept[0], kept[1], kept[3], kept[4]], [false, true, false, true]);
+}
+
+#[test]
+fn rules_that_the_user_typed_are_no_counters_though_they_differ_only_in_a_number() {
+    let (protocol, rules) = (Protocol::OpenAiChat, [RULE.to_owned(), RULE.replace('9', "12")]);
+    let mut items = run(protocol, 200);
+    for (index, rule) in [5, 3].into_iter().zip(&rules) {
+        let typed = reminder(&format!("The user sent this:\n{rule}"));
+        items.insert(index, json!({"role": "system", "content": typed}).to_string());
+    }
+    let mut folder = RequestFolder::new(protocol, Policy::budget(16_000));
+    let sent = fold(&mut folder, &body(protocol, "any", &items))["messages"].take();
+    let roles =
+        sent.as_array().unwrap().iter().filter(|item| item.to_string().contains("Leave bay"));
+    assert_eq!(roles.map(|item| &item["role"]).collect::<Vec<_>>(), ["system"; 2]);
 }
 
 #[test]

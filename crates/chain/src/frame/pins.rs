@@ -25,7 +25,7 @@ impl Frame {
     /// The pins to record before a top-level chain's first call to the model.
     ///
     /// These are the run's own, unless they say what is pinned already. If the model is shown few
-    /// earlier traces or none, each turn also repeats the pins of the turn before.
+    /// earlier traces or none, each turn also repeats the pins so far.
     pub(super) fn opening_pins(&self) -> Vec<Note> {
         if self.depth > 0 || self.think_times() > 0 {
             return Vec::new();
@@ -34,8 +34,8 @@ impl Frame {
         let turns = || state.conversation.users().rev();
         let mut pins = BTreeMap::new();
         if self.policy.last_n().is_some() || !self.llm.inject_trace() {
-            let before = turns().find(|user| !user.intermediate_trace().log().is_empty());
-            pins.extend(before.into_iter().flat_map(pins_in));
+            // A turn that ran under a budget has repeated none, so the last turn alone may lack some.
+            pins.extend(state.conversation.users().flat_map(pins_in));
             pins.retain(|_, pin| pin.is_pinned());
         }
         for (key, pin) in pins_of(&self.session.options.pins) {

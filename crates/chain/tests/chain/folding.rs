@@ -103,6 +103,20 @@ async fn the_callers_pin_is_shown_once_in_later_turns_until_it_is_removed() {
 }
 
 #[tokio::test]
+async fn a_pin_from_under_a_budget_outlasts_a_change_to_the_classic_rules() {
+    let model = ScriptedLlm::from_fn(|_| Ok("ok".into()));
+    let folding = chain(&model).budget(8_000).build().unwrap();
+    let mut conversation = Conversation::new();
+    for key in ["gold", "silver"] {
+        conversation = next_turn(&folding, conversation, RunOptions::new().pin(key, key)).await;
+    }
+    let classic = chain(&model).policy(Policy::default().with_last_n(0)).build().unwrap();
+    next_turn(&classic, conversation, RunOptions::new()).await;
+    let pins = last_prompt(&model).into_iter().filter(|item| item.starts_with("Pin:"));
+    assert_eq!(pins.count(), 2);
+}
+
+#[tokio::test]
 async fn the_applications_own_search_trace_wins_and_markers_do_not_name_it() {
     let theirs = tool("search_trace", "Search the logs", |Nothing {}| async { "theirs" });
     let model = with_long_steps(ScriptedLlm::new(), 30).calls("search_trace", "{}").says("ok");

@@ -106,7 +106,7 @@ fn best_records(
 /// Quotes as many of the other conversations' passages as fit in `free`, each with its age.
 fn best_passages(request: &Request<'_>, mut free: usize) -> String {
     let now = request.context.input.map(UserMessage::create_ts).unwrap_or_default();
-    let (scale, mut page, mut seen) = (&request.policy.scale, String::new(), HashSet::new());
+    let (scale, mut page) = (&request.policy.scale, String::new());
     for (name, Passage { place, time, author, offset, quote, .. }) in &request.elsewhere.passages {
         let age = match now.get().saturating_sub(time.get()) / DAY_MS {
             0 => "under a day ago".to_owned(),
@@ -116,8 +116,7 @@ fn best_passages(request: &Request<'_>, mut free: usize) -> String {
         let address = address(Some(name), *place);
         let quoted = format!("[{address}, offset={offset}: {author}, {age}]\n{quote}\n\n");
         let fitted = scale.head(&quoted, free);
-        // A fork has the same passages as its original.
-        if seen.insert(quote) && (fitted.len() == quoted.len() || page.is_empty()) {
+        if fitted.len() == quoted.len() || page.is_empty() {
             free -= scale.text(fitted);
             page += fitted;
         }

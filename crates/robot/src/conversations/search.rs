@@ -1,6 +1,8 @@
 //! Searching a namespace. The store says how well each conversation could match at best, and they are
 //! loaded in that order until no other could improve the hits.
 
+use std::collections::HashSet;
+
 use async_trait::async_trait;
 use foldback_chain::llm::{Archive, ArchiveError, Passage, Ranking};
 use foldback_schema::{Conversation, Place, Timestamp};
@@ -39,7 +41,7 @@ impl Conversations {
     /// words it holds, rare words counting for more, and then newest first. The words in the query's own
     /// order count as one more; where very many texts hold them all, that is looked for in the newest.
     ///
-    /// A chain's records are found once it has ended. What is withheld from prompts is never found, and
+    /// A note that several conversations have is found once. A chain's records are found once it has ended. What is withheld from prompts is never found, and
     /// a damaged conversation is left out with a warning in the log.
     ///
     /// # Errors
@@ -95,6 +97,11 @@ impl Conversations {
             let passages = ranking.passages(&conversation, limit);
             found.extend(passages.into_iter().map(|passage| (id.clone(), passage)));
             found.sort_by_key(|(_, passage)| std::cmp::Reverse(Rank::of(passage)));
+            // Every conversation may have the same pin, and a model gains nothing by any copy.
+            let mut seen = HashSet::new();
+            found.retain(|(_, passage)| {
+                except.is_none() && passage.author != "note" || seen.insert(passage.quote.clone())
+            });
             found.truncate(limit);
         }
         Ok(found)

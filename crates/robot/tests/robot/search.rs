@@ -243,3 +243,17 @@ proptest! {
         prop_assert_eq!(scores(&best), scores(&all));
     }
 }
+
+#[tokio::test]
+async fn copies_of_a_pin_do_not_crowd_out_what_else_matches() {
+    let store = MemoryStore::new();
+    let model = ScriptedLlm::from_fn(|_| Ok("ok".into()));
+    let robot = Robot::builder(model).store(store.clone()).build().unwrap();
+    robot.conversations().import("old", &saying([(1, "The walrus is Wally.")])).await.unwrap();
+    for name in 0..12 {
+        let options = RunOptions::new().pin("rules", "Never feed the walrus.");
+        robot.run_with(name.to_string(), "Hi", options).await.unwrap();
+    }
+    assert_eq!(found(robot.conversations(), "walrus").await.len(), 2);
+    assert!(searched(&store, "walrus").await.contains("Wally"));
+}

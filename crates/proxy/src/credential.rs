@@ -33,7 +33,7 @@ pub(crate) struct User(pub(crate) [u8; 32]);
 impl User {
     pub(crate) fn of(head: &Parts) -> Self {
         let account = account_of(&head.headers);
-        // One key is one user, whichever protocol's header it comes in.
+        // A key is the same user as OpenAI's bearer token and in Anthropic's header.
         let alike = |(name, value): (_, _)| match (name, &account) {
             ("authorization", Some(account)) => (name, account.as_bytes()),
             ("authorization", None) => {

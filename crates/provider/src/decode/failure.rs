@@ -25,6 +25,10 @@ const BAD_CALL: &[&str] = &[
     "error parsing tool call",
 ];
 
+/// Signs that the server is only busy.
+const OF_LOAD: &[&str] =
+    &["rate limit", "overload", "busy", "timeout", "timed out", "try again", "retry"];
+
 /// The kind that an error's code implies when the error arrives inside a successful response.
 const CODES: &[(&str, LlmErrorKind)] = &[
     ("rate_limit", LlmErrorKind::RateLimit),
@@ -40,7 +44,7 @@ const CODES: &[(&str, LlmErrorKind)] = &[
 pub struct Failure {
     pub(crate) error: LlmError,
     pub(crate) complaints: Vec<Complaint>,
-    /// Whether the server gave words alone, with no status, code or type to say whose fault it is.
+    /// Whether nothing says whose fault it is: no status, code or type, and no word of the load.
     pub(crate) is_unclassed: bool,
 }
 
@@ -138,7 +142,9 @@ fn read(status: Option<u16>, body: &str) -> Failure {
     {
         error = error.with_refusal(Refusal::Request);
     }
-    Failure { error, complaints, is_unclassed: implied.is_none() && codes.trim().is_empty() }
+    let is_of_load = OF_LOAD.iter().any(|sign| words.contains(sign));
+    let is_unclassed = implied.is_none() && codes.trim().is_empty() && !is_of_load;
+    Failure { error, complaints, is_unclassed }
 }
 
 /// The error for a successful response that is not in the protocol's format.

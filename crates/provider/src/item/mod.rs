@@ -97,6 +97,8 @@ pub(crate) struct Call<'a> {
     pub(crate) tool: ToolKind,
     pub(crate) seal: Seal,
     pub(crate) is_cut_off: bool,
+    /// Whether its result is one that only the client can give, such as a screenshot or an approval.
+    pub(crate) needs_client: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]

@@ -14,6 +14,8 @@ pub(crate) struct Ties {
     pub(crate) awaits: Option<Awaited>,
     /// Whether every later step relies on it, as they do on one that loads a tool.
     pub(crate) lasts: bool,
+    /// Whether it stands for all that came before it, which the provider then does not read.
+    pub(crate) compacts: bool,
     /// Whether it is a call that the provider's own program made. That reads the result whole.
     pub(crate) is_from_a_program: bool,
     /// Whether it stands for a call that the provider holds, and so does not show the call's id.

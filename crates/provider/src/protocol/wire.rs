@@ -101,8 +101,12 @@ pub(crate) trait Rules {
     /// Whether it asks for an answer that is one JSON value.
     fn wants_typed_answer(&self, members: &Object<'_>) -> bool;
 
-    /// The members that the next request must have, after this `response`.
-    fn carried_over(&self, response: &Object<'_>) -> Vec<(&'static str, String)>;
+    /// The members that the next request must have, after this `response` to one with these `members`.
+    fn carried_over(
+        &self,
+        response: &Object<'_>,
+        members: &Object<'_>,
+    ) -> Vec<(&'static str, String)>;
 
     /// What binds a block to others.
     fn ties(&self, block: &Block<'_>) -> Ties;

@@ -84,7 +84,7 @@ pub struct RequestState {
     /// Whether the provider has refused old thinking, and so binds it whatever the model's name.
     pub(super) refuses_thinking: bool,
     pub(super) mode: Mode,
-    /// Whether the provider has found the client's own request too long.
+    /// Whether the provider has found a request too long that was no longer than the client's own.
     pub(super) must_fold: bool,
 }
 
@@ -282,15 +282,16 @@ impl RequestFolder {
         tokens: usize,
     ) -> Folded<'static> {
         (self.attempts.was_changed, self.attempts.tokens) = (true, tokens);
+        self.attempts.has_undone_clips = false;
         let mut selection = Selection::of(&self.history, pieces, marker);
         if !self.may_recall(request) {
             selection.drop_reminder(&self.history, self.folder.items());
             selection.show_newest_whole(self.folder.items());
-            if !self.state.must_fold {
-                selection.show_users_whole(self.folder.items());
-            }
+            self.attempts.has_undone_clips =
+                !self.state.must_fold && selection.show_users_whole(self.folder.items());
         }
         selection.keep_ties(&self.history, self.folder.items(), self.state.folded_at);
+        selection.avoid_running_tools(&self.history);
         let departure = selection.departure(self.offers_our_tools());
         if std::mem::replace(&mut self.state.departure, departure) != departure {
             self.leave_thinking_behind(request);

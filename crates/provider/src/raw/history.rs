@@ -34,7 +34,7 @@ pub(super) struct History {
 /// What is kept of a [`Step`].
 #[derive(Clone, Debug, Default)]
 pub(super) struct Known {
-    items_end: usize,
+    pub(super) items_end: usize,
     entries_end: usize,
     /// The entries that go or stay together: the reply and its results, or the one message.
     pub(super) bound: Range<usize>,
@@ -42,6 +42,7 @@ pub(super) struct Known {
     pub(super) ties: Vec<Tie>,
     awaits: Vec<Awaited>,
     pub(super) lasts: bool,
+    pub(super) compacts: bool,
     /// How many calls up to its end are given only by reference, and have had no result.
     open_held_calls: usize,
     starts_turn: bool,
@@ -120,24 +121,32 @@ impl History {
 
     /// What is still awaited, each with its step.
     pub(super) fn awaited(&self) -> impl Iterator<Item = (usize, &Awaited)> {
-        let ties = self.steps.iter().flat_map(|step| &step.ties);
+        Self::awaited_after(&self.steps)
+    }
+
+    /// The steps whose tools leave the provider waiting for results alone, after the step of this item.
+    pub(super) fn barring_text_after(&self, item: Option<usize>) -> impl Iterator<Item = usize> {
+        let before = self.steps.partition_point(|step| Some(step.items_end) <= item);
+        let steps = self.steps.get(..=before).filter(|_| item.is_some()).unwrap_or_default();
+        Self::awaited_after(steps).filter(|(_, awaited)| awaited.bars_text).map(|(step, _)| step)
+    }
+
+    /// Whether any step has left a tool of the provider's own running.
+    pub(super) fn has_waited(&self) -> bool {
+        self.steps.iter().any(|step| !step.awaits.is_empty())
+    }
+
+    fn awaited_after(steps: &[Known]) -> impl Iterator<Item = (usize, &Awaited)> {
+        let ties = steps.iter().flat_map(|step| &step.ties);
         let ends = ties.filter(|tie| !matches!(tie.kind, TieKind::Caller));
         let ended: HashSet<_> = ends.map(|tie| (tie.step, tie.id.as_str())).collect();
         // The provider gives its own tool up when a new turn begins.
-        let turn = self.steps.iter().rposition(|step| step.starts_turn).unwrap_or(0);
-        let all = self.steps.iter().enumerate();
+        let turn = steps.iter().rposition(|step| step.starts_turn).unwrap_or(0);
+        let all = steps.iter().enumerate();
         let all =
             all.flat_map(|(index, step)| step.awaits.iter().map(move |awaited| (index, awaited)));
         all.filter(move |(step, awaited)| {
             !ended.contains(&(*step, awaited.id.as_str())) && (*step >= turn || !awaited.bars_text)
-        })
-    }
-
-    /// Whether the step that has this item leaves the provider's own tool waiting for results alone.
-    pub(super) fn bars_text_after(&self, item: Option<usize>) -> bool {
-        let step = self.steps.get(self.steps.partition_point(|step| Some(step.items_end) <= item));
-        step.is_some_and(|step| {
-            step.is_for_a_program() || step.awaits.iter().any(|awaited| awaited.bars_text)
         })
     }
 
@@ -178,7 +187,8 @@ impl History {
 
     fn read_ties(&self, step: &Step<'_>, read: &Read<'_>, known: &mut Known) {
         for (block, ties) in read.blocks() {
-            known.lasts |= ties.lasts;
+            known.lasts |= ties.lasts || ties.compacts;
+            known.compacts |= ties.compacts;
             known.open_held_calls += usize::from(ties.is_held_call);
             if !ties.names.is_empty() && !ties.is_from_a_program {
                 known.awaits.retain(|awaited| !ties.names.contains(&awaited.id));

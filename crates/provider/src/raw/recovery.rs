@@ -32,6 +32,9 @@ pub(super) struct Attempts {
     pub(super) items: usize,
     /// Whether the recall tools cannot be added: the request has too many, or the model takes none.
     pub(super) can_never_recall: bool,
+    /// Whether it showed whole some earlier words of the user's that its plan had clipped.
+    pub(super) has_undone_clips: bool,
+    is_own_too_long: bool,
     /// Whether the client's own request is the last that will be tried.
     has_given_up: bool,
 }
@@ -47,6 +50,7 @@ impl RequestFolder {
     /// | refuses earlier thinking | that is left out, at later folds too |
     /// | refuses tools | the recall tools are left out |
     /// | refuses it in any other words | requests go as they came, until one is too long |
+    /// | fails with a 500 | this request goes as it came, and is folded once more if that is too long |
     pub fn recover(&mut self, failure: &Failure) -> Option<&'static str> {
         let (error, complaints) = (&failure.error, &failure.complaints);
         let is_too_long = matches!(error.refusal(), Some(Refusal::TooLong | Refusal::TooLarge));
@@ -59,7 +63,8 @@ impl RequestFolder {
                 return Some(THINKING_LEFT_OUT);
             }
             if is_too_long && !self.attempts.has_given_up {
-                (self.state.must_fold, self.attempts.passing_mode) = (true, Mode::Folded);
+                (self.state.must_fold, self.attempts.is_own_too_long) = (true, true);
+                self.attempts.passing_mode = Mode::Folded;
                 if self.state.mode == Mode::AsItCame {
                     self.state.mode = Mode::Folded;
                 }
@@ -68,6 +73,12 @@ impl RequestFolder {
             return None;
         }
 
+        if is_too_long && std::mem::take(&mut self.attempts.has_undone_clips) {
+            self.state.must_fold = true;
+            return Some(
+                "a request was too long with the user's earlier words whole, so they were clipped",
+            );
+        }
         let is_lowered = self.folder.tighten(self.attempts.tokens, error);
         self.state.fold = Arc::clone(self.folder.state());
         if is_lowered {
@@ -97,7 +108,7 @@ impl RequestFolder {
         } else {
             (Mode::AsItCame, "the provider refused a changed request, so the client's own was sent")
         };
-        if mode == Mode::AsItCame && !is_lasting && self.state.must_fold {
+        if mode == Mode::AsItCame && !is_lasting && self.attempts.is_own_too_long {
             // A client retries after a server's failure, and not after a request that is too long.
             return None;
         }

@@ -123,7 +123,7 @@ impl<'r> Renderer<'r> {
     fn clip<'s>(&self, slots: &'s [Slot], shorter: &Content) -> Vec<Change<'s>> {
         let kept = shorter.parts().iter().filter(|part| !matches!(part, Part::Text(_))).count();
         let attachments = slots.iter().filter(|slot| slot.form == Form::Attachment).skip(kept);
-        let texts = slots.iter().filter(|slot| slot.form == Form::Text);
+        let texts = slots.iter().filter(|slot| matches!(slot.form, Form::Text | Form::Foreign));
         let mut changes: Vec<_> = attachments.chain(texts).map(|slot| (slot, None)).collect();
         if let Some((slot, value)) = changes.last_mut() {
             *value = Some(match slot.form {

@@ -10,6 +10,7 @@ use foldback_llm::{Piece, PromptItem};
 use twox_hash::XxHash64;
 
 use super::history::{History, TieKind};
+use crate::json::Json;
 use crate::schema::{AssistantMessage, Content, NoteKind, ToolResult};
 
 /// Stands for a result of a folded step that is shown only because another step is tied to it.
@@ -49,7 +50,9 @@ impl<'p> Selection<'p> {
             let (index, shown) = match piece {
                 Piece::Text(text) => {
                     // A reminder that followed a message which the client never stored is now misplaced.
-                    if Some(position) > last_marker && history.bars_text_after(after) {
+                    if Some(position) > last_marker
+                        && history.barring_text_after(after).next().is_some()
+                    {
                         continue;
                     }
                     let is_last_marker = Some(position) == last_marker;
@@ -106,11 +109,14 @@ impl<'p> Selection<'p> {
         }
     }
 
-    /// Undoes each clip of the user's earlier words, since a question may be about any of them.
-    pub(super) fn show_users_whole(&mut self, said: &[PromptItem]) {
-        let shown: Vec<_> =
-            self.entries.keys().copied().filter(|&index| is_users(&said[index])).collect();
-        shown.into_iter().for_each(|index| self.show_whole(index));
+    /// Undoes each clip of the user's earlier words, since a question may be about any of them. Returns
+    /// whether there was one.
+    pub(super) fn show_users_whole(&mut self, said: &[PromptItem]) -> bool {
+        let clips = self.entries.iter().filter(|(_, shown)| matches!(shown, Shown::Clip(_)));
+        let clips: Vec<_> =
+            clips.map(|(&index, _)| index).filter(|&index| is_users(&said[index])).collect();
+        clips.iter().for_each(|&index| self.show_whole(index));
+        !clips.is_empty()
     }
 
     /// Adds the folded steps that last, that are still awaited, or that a shown step is tied to.
@@ -133,6 +139,7 @@ impl<'p> Selection<'p> {
         }
         needed.extend(needs.keys().copied().filter(|&step| self.shows(history, step)));
 
+        self.follow_compactions(history);
         let mut visited = HashSet::new();
         while let Some(step) = needed.pop() {
             if visited.insert(step) {
@@ -150,6 +157,23 @@ impl<'p> Selection<'p> {
                 }
             }
         }
+    }
+
+    /// Moves each text of ours that stands where the provider's own tool waits for results, to before
+    /// that tool's call.
+    pub(super) fn avoid_running_tools(&mut self, history: &History) {
+        if !history.has_waited() {
+            return;
+        }
+        let mut texts = std::mem::take(&mut self.texts);
+        for text in &mut texts {
+            while let Some(step) =
+                history.barring_text_after(text.after).find(|&step| self.shows(history, step))
+            {
+                text.after = step.checked_sub(1).map(|before| history.steps[before].items_end - 1);
+            }
+        }
+        self.texts = texts;
     }
 
     /// A hash that changes when the start of the request does, though the plan's has not.
@@ -188,6 +212,18 @@ impl<'p> Selection<'p> {
             lines.extend(starts.filter(|start| !whole.contains(start)).map(str::to_owned));
         }
         lines
+    }
+
+    /// Puts a marker after any compaction that it folds, since the provider reads nothing before that.
+    fn follow_compactions(&mut self, history: &History) {
+        for (index, step) in history.steps.iter().enumerate().filter(|(_, step)| step.compacts) {
+            let last_item = Some(step.items_end - 1);
+            if !self.shows(history, index)
+                && let Some(marker) = self.texts.iter_mut().rfind(|text| text.after < last_item)
+            {
+                marker.after = last_item;
+            }
+        }
     }
 
     fn show_whole(&mut self, index: usize) {
@@ -230,6 +266,8 @@ fn is_users(item: &PromptItem) -> bool {
 }
 
 fn words_of(reply: &AssistantMessage) -> String {
-    let arguments = reply.calls().map(|call| call.arguments());
-    reply.texts().chain(arguments).collect::<Vec<_>>().join("\n")
+    // A clip writes its arguments anew, so they are compared without their escapes.
+    let plain = |json: &str| Json::parse(json).map_or_else(|_| json.to_owned(), Json::compact);
+    let arguments = reply.calls().map(|call| plain(call.arguments()));
+    reply.texts().map(str::to_owned).chain(arguments).collect::<Vec<_>>().join("\n")
 }

@@ -29,6 +29,8 @@ pub(super) enum Form {
     Json,
     /// A JSON string that stands for the arguments `{"input": …}`.
     FreeText,
+    /// A part of a result that is neither text nor a file. It is weighed, and clipped, as its JSON.
+    Foreign,
     /// A picture or a file.
     Attachment,
     Thought(Bond),
@@ -55,7 +57,8 @@ impl Source<'_> {
             Kind::Text(text) if text.text.is_empty() => return None,
             Kind::Text(text) => (Form::Text, text.value),
             Kind::Thought(Thought { bond, .. }) => (Form::Thought(*bond), block.json),
-            Kind::Call(call) => match call.arguments {
+            // A provider runs an approved call with the arguments that the request has for it.
+            Kind::Call(call) => match call.arguments.filter(|_| !call.needs_client) {
                 Some(value) if call.tool == ToolKind::Custom => (Form::FreeText, value),
                 Some(value) if value.is_string() => (Form::Text, value),
                 Some(value) => (Form::Json, value),
@@ -66,8 +69,9 @@ impl Source<'_> {
         Some((block.to_part(self.protocol, None), self.slot(form, value, block)))
     }
 
-    /// A block of a user's message or of a result.
-    pub(super) fn of_input(self, block: &Block<'_>) -> (Part, Slot) {
+    /// A block of a user's message, or one that is `in_result`.
+    pub(super) fn of_input(self, block: &Block<'_>, in_result: bool) -> (Part, Slot) {
+        let has_type = || block.json.object().is_some_and(|part| part.has("type"));
         let slot = match &block.kind {
             Kind::Text(text) => self.slot(Form::Text, text.value, block),
             // One that is the whole content cannot give way to a text.
@@ -77,7 +81,8 @@ impl Source<'_> {
                 self.slot(Form::Sealed, block.json, block)
             }
             Kind::Attachment => self.slot(Form::Attachment, block.json, block),
-            // A clip is text, so it would give this part another's voice or an invalid shape.
+            _ if in_result && has_type() => self.slot(Form::Foreign, block.json, block),
+            // A clip is a text part. It would give this one the user's voice, or be invalid in its place.
             _ => self.slot(Form::Sealed, block.json, block),
         };
         (part_of(block), slot)

@@ -224,9 +224,11 @@ pub(super) fn input<'b, 'j: 'b>(
     holders: impl IntoIterator<Item = &'b Block<'j>>,
     parts: impl IntoIterator<Item = &'b Block<'j>>,
 ) -> (Content, Entry) {
+    let mut holders = holders.into_iter().peekable();
+    let in_result = holders.peek().is_some_and(|block| matches!(block.kind, Kind::Result(_)));
     let (parts, slots): (Vec<_>, Vec<Slot>) =
-        parts.into_iter().map(|block| source.of_input(block)).unzip();
-    let blocks = holders.into_iter().map(|block| source.range(block.json)).collect();
+        parts.into_iter().map(|block| source.of_input(block, in_result)).unzip();
+    let blocks = holders.map(|block| source.range(block.json)).collect();
     let is_whole = slots.iter().any(|slot| slot.form == Form::Sealed);
     (Content::from_iter(parts), Entry { items: vec![source.index], blocks, slots, is_whole })
 }

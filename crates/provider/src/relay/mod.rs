@@ -23,6 +23,7 @@ use crate::item::usage;
 use crate::json::Object;
 use crate::raw::{RawItem, RawRequest};
 pub use offered::Offered;
+use round::Text;
 pub use round::{Next, Round};
 pub(crate) use stitch::{Numbering, Outgoing, Stitch};
 
@@ -45,7 +46,8 @@ pub struct Relay {
     has_shown: bool,
     /// The whole body of each round that had a reply, and what its request offered.
     bodies: Vec<(String, Arc<Offered>)>,
-    has_answer: bool,
+    /// The best that the rounds so far have for the client.
+    text: Text,
     rounds: usize,
     /// The id under which the client's stream began.
     first_id: Option<String>,
@@ -62,7 +64,7 @@ pub(crate) struct Part<'a> {
 impl Relay {
     /// A relay for one request of a client.
     pub fn new(protocol: Protocol) -> Self {
-        let (out, response, reported, held, has_shown, bodies, has_answer, rounds, first_id, whole) =
+        let (out, response, reported, held, has_shown, bodies, text, rounds, first_id, whole) =
             Default::default();
         let stitch = protocol.wire().stitch();
         Self {
@@ -74,7 +76,7 @@ impl Relay {
             held,
             has_shown,
             bodies,
-            has_answer,
+            text,
             rounds,
             first_id,
             whole,
@@ -151,12 +153,19 @@ impl Relay {
         }
         let body = response.finish()?;
         let mut round = Round::read(&parsed(&body), request, Arc::make_mut(&mut self.out.tools))?;
-        let has_answer = self.has_answer && !self.out.tools.wants_typed_answer;
-        let is_empty = round.next == Next::AskAgain && round.our_calls.is_empty();
-        if is_empty && (self.bodies.is_empty() || has_answer) {
-            round.next = Next::Finish;
+        if round.next == Next::AskAgain && round.our_calls.is_empty() {
+            let has_answer = self.text == Text::Answer && !self.out.tools.wants_typed_answer;
+            if self.bodies.is_empty() || has_answer {
+                round.next = Next::Finish;
+            } else if self.text == Text::Preamble {
+                // If the model is silent once more, that was all that it had to say.
+                self.text = Text::Answer;
+            }
+        } else if round.next == Next::AskAgain && self.whole.is_some() {
+            // The next round will say again what this one began.
+            (Arc::make_mut(&mut self.out.tools).is_void, round.text) = (true, Text::None);
         }
-        self.has_answer |= round.has_answer;
+        self.text = self.text.max(round.text);
         self.out.is_changed |= !round.our_calls.is_empty();
         self.bodies.push((body, Arc::clone(&self.out.tools)));
         Ok(round)
@@ -189,7 +198,7 @@ impl Relay {
     pub fn void_rounds(&mut self) {
         if self.whole.is_some() {
             self.bodies.iter_mut().for_each(|(_, tools)| Arc::make_mut(tools).is_void = true);
-            self.has_answer = false;
+            self.text = Text::None;
         }
     }
 

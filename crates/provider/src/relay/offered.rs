@@ -50,8 +50,8 @@ impl Offered {
             Kind::Call(Call { name: Some(name), tool: ToolKind::Function, .. }) => {
                 self.is_ours(name)
             }
-            Kind::Call(Call { tool: ToolKind::Custom | ToolKind::Special, .. }) => {
-                self.hides_all_calls
+            Kind::Call(call @ Call { tool: ToolKind::Custom | ToolKind::Special, .. }) => {
+                self.hides_all_calls && !call.needs_client
             }
             _ => false,
         }

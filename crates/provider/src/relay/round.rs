@@ -24,8 +24,17 @@ pub struct Round {
     pub usage: Usage,
     pub(crate) carried_over: Vec<(&'static str, String)>,
     protocol: Protocol,
-    /// Whether it has text that may be the answer. Text beside a recall only leads up to one.
-    pub(super) has_answer: bool,
+    pub(super) text: Text,
+}
+
+/// What the text of a reply is worth to the client, the least first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Text {
+    #[default]
+    None,
+    /// It stands beside a recall, so it most likely only leads up to the answer.
+    Preamble,
+    Answer,
 }
 
 /// What follows a [`Round`].
@@ -102,10 +111,14 @@ impl Round {
         let has_hosted =
             !wire.facts().reply_spans_items && kinds().any(|kind| matches!(kind, Kind::Hosted));
         tools.hides_text = tools.wants_typed_answer && next != Next::Finish && has_hosted;
-        let (usage, carried_over) = (read_usage(&reply.usage), wire.carried_over(body));
-        let has_answer =
-            has_text && our_calls.iter().all(|call| call.name() == ToolSpec::KEEP_NOTES);
-        Ok(Self { items, our_calls, next, usage, carried_over, protocol, has_answer })
+        let (usage, carried_over) =
+            (read_usage(&reply.usage), wire.carried_over(body, request.members()));
+        let text = match our_calls.iter().all(|call| call.name() == ToolSpec::KEEP_NOTES) {
+            _ if !has_text => Text::None,
+            true => Text::Answer,
+            false => Text::Preamble,
+        };
+        Ok(Self { items, our_calls, next, usage, carried_over, protocol, text })
     }
 }
 

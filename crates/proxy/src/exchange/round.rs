@@ -31,7 +31,7 @@ pub(super) enum Answer {
 
 pub(super) struct Refusal {
     pub(super) failure: wire::Failure,
-    /// The response, if it has an error status. If not, the relay has what the provider sent.
+    /// The response, unless the relay can give the client what the provider sent.
     pub(super) response: Option<Response<Bytes>>,
 }
 
@@ -104,6 +104,8 @@ impl Exchange {
         self.relay.begin_round(&outgoing.tools);
         self.head = head;
         let mut reading = self.tab.read();
+        // A response that is no stream, although the client's has begun.
+        let mut unstreamed = Vec::new();
         while !self.relay.is_done()
             && let Some(chunk) = response.chunk().await?
         {
@@ -115,11 +117,7 @@ impl Exchange {
                         .begin_stream(std::mem::take(&mut self.head), self.relay.ping())
                         .await;
                 }
-                (Some(false), true) => {
-                    return Err(Failure::bad_gateway(
-                        "the provider streamed one reply and not the next",
-                    ));
-                }
+                (Some(false), true) => unstreamed.extend_from_slice(&chunk),
                 _ => {}
             }
             self.outlet.events(self.relay.take_events()).await;
@@ -129,6 +127,9 @@ impl Exchange {
             tokio::time::timeout(Duration::from_secs(1), response.chunk()).await
         });
         match self.relay.end_round(request) {
+            Ok(_) if !unstreamed.is_empty() => {
+                Err(Failure::bad_gateway("the provider streamed one reply and not the next"))
+            }
             Ok(round) => {
                 reading.end(round.next != Next::Finish);
                 Ok(Answer::Reply(round))
@@ -136,7 +137,10 @@ impl Exchange {
             Err(failure) if failure.is_cut_short() => {
                 Err(Failure::bad_gateway("the provider hung up before the end of its reply"))
             }
-            Err(failure) => Ok(Answer::Refused(Refusal { failure, response: None })),
+            Err(failure) => {
+                let response = (!unstreamed.is_empty()).then(|| Response::new(unstreamed.into()));
+                Ok(Answer::Refused(Refusal { failure, response }))
+            }
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Keeps credentials out of the store.
 
+use aho_corasick::{AhoCorasick, MatchKind};
 use axum::http::request::Parts;
 use foldback_provider::wire::{Object, RawItem};
 use foldback_store::recording::Part;
@@ -54,19 +55,17 @@ impl Secrets {
 
     /// `text` without these credentials, whole or cut short.
     pub(super) fn hide(&self, text: &str) -> String {
-        let mut text = text.to_owned();
-        for secret in self.each() {
-            text = text.replace(secret, REDACTED);
-            // A stand-in such as `sk-no-key-required` is made of words that any text may have.
-            let is_random =
-                |stretch: &&str| stretch.contains(|it: char| it.is_numeric() || it.is_uppercase());
-            for stretch in stretches(secret).filter(is_random) {
-                if text.contains(stretch) {
-                    text = text.replace(stretch, REDACTED);
-                }
-            }
-        }
-        text
+        // A stand-in such as `sk-no-key-required` is made of words or numbers that any text may have.
+        let is_random = |stretch: &&str| {
+            stretch.contains(char::is_alphabetic)
+                && stretch.contains(|it: char| it.is_numeric() || it.is_uppercase())
+        };
+        let stretches = self.each().flat_map(stretches).filter(is_random);
+        let finder = AhoCorasick::builder()
+            .match_kind(MatchKind::LeftmostLongest)
+            .build(self.each().chain(stretches));
+        let Ok(finder) = finder else { return REDACTED.into() };
+        finder.replace_all(text, &vec![REDACTED; finder.patterns_len()])
     }
 
     /// `text` with placeholders, which only the holder of these credentials can [undo](Self::unmask).
@@ -107,7 +106,7 @@ impl Secrets {
     }
 }
 
-/// They are counted from its end. What is left over is the start of a key, which only says who issued it.
+/// The stretches of `secret`, counted from its end. What is left over only says who issued it.
 fn stretches(secret: &str) -> impl Iterator<Item = &str> {
     secret.as_bytes().rchunks_exact(STRETCH).filter_map(|stretch| str::from_utf8(stretch).ok())
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use foldback_provider::Protocol;
-use foldback_provider::schema::{ToolCall, ToolSpec};
+use foldback_provider::schema::{AssistantPart, ToolCall, ToolSpec};
 use foldback_provider::wire::{Gist, RawItem, RawRequest};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -110,7 +110,12 @@ impl Rounds {
     pub(super) fn replacement(&mut self, request: &RawRequest<'_>) -> Replacement {
         let start = self.echo.start;
         if let Some(notes) = &self.notes_alone {
-            let echo = self.echo.clone().filter(|&index| !request.leads_nowhere(index));
+            let ours = self.reasoning_for_our_calls(request.protocol());
+            let is_ours =
+                |item: &RawItem<'_>| item.kind_and_id().is_some_and(|(_, id)| ours.contains(&id));
+            let echo = self.echo.clone().filter(|&index| {
+                !request.leads_nowhere(index) && !is_ours(&request.items()[index])
+            });
             let echo = echo.map(|index| RawItem::new(request.items()[index].json().to_owned()));
             return (self.echo.clone(), notes.iter().cloned().chain(echo).collect());
         }
@@ -131,6 +136,18 @@ impl Rounds {
     /// The index of the item after the client's copy of the reply.
     pub(super) fn end(&self) -> usize {
         self.echo.end
+    }
+
+    /// The ids of the reasoning items that led only to calls of ours, and are invalid without those.
+    fn reasoning_for_our_calls(&self, protocol: Protocol) -> Vec<String> {
+        let is_ours = |part: &AssistantPart| match part {
+            AssistantPart::Call(call) => ToolSpec::is_recall(call.name()),
+            part => matches!(part, AssistantPart::Reasoning(_)),
+        };
+        let is_all_ours = |item: &RawItem<'_>| matches!(item.gist(protocol), Gist::Reply(reply) if reply.parts().iter().all(is_ours));
+        let rounds = self.items.split(|item| matches!(item.gist(protocol), Gist::Input(_)));
+        let items = rounds.filter(|round| round.iter().all(is_all_ours)).flatten();
+        items.filter_map(|item| Some(item.kind_and_id()?.1)).collect()
     }
 
     /// A step that keeps the latest notes of these rounds, if anything is left of them.

@@ -170,6 +170,38 @@ async fn a_hidden_round_whose_reasoning_quotes_removed_text_is_not_sent_again() 
 }
 
 #[tokio::test]
+async fn reasoning_that_led_only_to_a_withheld_recall_is_left_out() {
+    let search = Say::default().call("search_trace", json!({"query": "password"}));
+    let script = [search, read(FIRST_ID), Say::text("Yes.")];
+    let provider = Provider::saying(Protocol::OpenAiResponses, script).await;
+    let url = start(builder(&provider.url)).await.1;
+    let mut agent = Agent::new(Protocol::OpenAiResponses, false);
+    agent.say("The password is swordfish.");
+    agent.step(&url, "A page.").await;
+    // A client has this reasoning if it came with a summary. The next round had none.
+    agent.items.insert(2, json!({"type": "reasoning", "id": "rs_0", "summary": []}));
+    agent.items.remove(3);
+    replace(&mut agent, "The password is swordfish.", "Go.");
+    agent.step(&url, "").await;
+    assert!(!provider.log().raw[2].contains("rs_0"), "{}", provider.log().raw[2]);
+}
+
+#[tokio::test]
+async fn notes_lose_what_they_quote_of_a_removed_document() {
+    let script = [keep_notes(), read(FIRST_ID), Say::text("Yes.")];
+    let provider = Provider::saying(Protocol::Anthropic, script).await;
+    let url = start(builder(&provider.url)).await.1;
+    let mut agent = Agent::new(Protocol::Anthropic, false);
+    let document = json!({"type": "document", "source": {"type": "text", "data": "Type 7391."}});
+    agent.items.push(json!({"role": "user", "content": [document]}));
+    agent.step(&url, "A page.").await;
+    agent.items.remove(1);
+    agent.step(&url, "").await;
+    let last = provider.log().raw.pop().unwrap();
+    assert!(last.contains("Skip the index.") && !last.contains("7391"), "{last}");
+}
+
+#[tokio::test]
 async fn hidden_rounds_go_back_where_a_client_names_a_reply_by_its_items() {
     let script = [keep_notes(), Say::text("Hi."), Say::text("Yes.")];
     let provider = Provider::saying(Protocol::OpenAiResponses, script).await;

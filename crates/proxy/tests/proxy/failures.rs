@@ -131,6 +131,14 @@ async fn a_refusal_in_words_alone_leads_to_the_clients_own_request() {
 }
 
 #[tokio::test]
+async fn an_error_that_is_no_stream_can_be_cured_after_the_clients_stream_has_begun() {
+    let answers = [search(), Answer::Refuse(StatusCode::OK, json!("No.")), Say::text("Hi").into()];
+    let provider = Provider::saying(Protocol::OpenAiChat, answers).await;
+    let url = start(builder(&provider.url)).await.1;
+    assert_eq!(Agent::new(Protocol::OpenAiChat, true).step(&url, "").await.text, "One moment.Hi");
+}
+
+#[tokio::test]
 async fn a_call_of_ours_that_the_output_limit_cuts_off_is_not_the_reply() {
     let cut = |events: Vec<String>| {
         let events =
@@ -156,6 +164,12 @@ async fn silence_after_a_recall_is_no_answer_though_words_led_up_to_it() {
         let provider = Provider::saying(agent.protocol, answers).await;
         let reply = agent.step(&start(builder(&provider.url)).await.1, "").await;
         assert!(reply.text.ends_with("Hi"), "{}: {}", agent.protocol, reply.raw);
+
+        let answers = [search(), Say::default().into(), Say::default().into()];
+        let provider = Provider::saying(agent.protocol, answers).await;
+        let mut agent = Agent::new(agent.protocol, agent.streams);
+        let reply = agent.step(&start(builder(&provider.url)).await.1, "").await;
+        assert_eq!(reply.text, "One moment.", "it is asked again only once");
     }
 }
 

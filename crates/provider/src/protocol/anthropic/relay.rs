@@ -26,6 +26,9 @@ impl Relays for Messages {
         let shown = shown.filter(|block| !is_repeated(block, &mut answered));
         let mut merged = rounds.last().map(|last| Edited::from(&last.body)).unwrap_or_default();
         merged.set("content", array(shown.map(|block| block.json())));
+        if let Some(container) = rounds.iter().rev().find_map(|round| round.body.get("container")) {
+            merged.set("container", container);
+        }
         merged
     }
 

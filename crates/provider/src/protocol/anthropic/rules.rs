@@ -3,7 +3,7 @@ use std::borrow::Cow;
 use super::Messages;
 use crate::item::ties::{Awaited, Ties};
 use crate::item::{Block, Kind};
-use crate::json::{Json, Object};
+use crate::json::{Edited, Json, Object};
 use crate::protocol::join_adjacent;
 use crate::protocol::wire::Rules;
 
@@ -21,10 +21,16 @@ impl Rules for Messages {
     }
 
     /// Code that the provider runs lives in a container, which each later request must name.
-    fn carried_over(&self, response: &Object<'_>) -> Vec<(&'static str, String)> {
-        Vec::from_iter(
-            response.child("container").get("id").map(|id| ("container", id.to_string())),
-        )
+    fn carried_over(
+        &self,
+        response: &Object<'_>,
+        members: &Object<'_>,
+    ) -> Vec<(&'static str, String)> {
+        let Some(id) = response.child("container").get("id") else { return Vec::new() };
+        // The client's own may list the skills to load.
+        let named = |own: Object<'_>| Edited::from(&own).set("id", id).to_string();
+        let own = members.get("container").and_then(Json::object);
+        vec![("container", own.map_or_else(|| id.to_string(), named))]
     }
 
     fn ties(&self, block: &Block<'_>) -> Ties {
@@ -46,9 +52,9 @@ impl Rules for Messages {
             ties.awaits = awaited("tool_use_id", false);
             ties.ids.extend(object.filled("tool_use_id"));
         }
+        ties.compacts = tag == "compaction";
         // A reference loads a tool, which the model may call at any later step.
         ties.lasts = tag.starts_with("tool_search")
-            || tag == "compaction"
             || object.children("content").any(|part| part.tag() == "tool_reference");
         ties
     }

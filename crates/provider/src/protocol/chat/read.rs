@@ -123,6 +123,7 @@ pub(super) fn call<'a>(call: &Object<'a>) -> Call<'a> {
         name: named.text("name"),
         arguments: named.first(&["arguments", "args", "input"]),
         tool: if call.has("custom") { ToolKind::Custom } else { ToolKind::Function },
+        needs_client: false,
         seal: call.pick(&["extra_content"]),
         is_cut_off: false,
     }

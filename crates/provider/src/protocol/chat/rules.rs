@@ -22,14 +22,20 @@ impl Rules for Chat {
 
     fn wants_typed_answer(&self, members: &Object<'_>) -> bool {
         // vLLM and llama.cpp have fields of their own for it.
-        let own = ["structured_outputs", "grammar", "json_schema"];
+        let own = [
+            "structured_outputs",
+            "guided_json",
+            "guided_regex",
+            "guided_choice",
+            "guided_grammar",
+            "grammar",
+            "json_schema",
+        ];
         members.child("response_format").tag().starts_with("json")
-            || members
-                .keys()
-                .any(|key| (own.contains(&key) || key.starts_with("guided_")) && members.has(key))
+            || own.iter().filter_map(|key| members.get(key)).any(|value| value.as_str() != r#""""#)
     }
 
-    fn carried_over(&self, _: &Object<'_>) -> Vec<(&'static str, String)> {
+    fn carried_over(&self, _: &Object<'_>, _: &Object<'_>) -> Vec<(&'static str, String)> {
         Vec::new()
     }
 

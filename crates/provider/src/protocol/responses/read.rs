@@ -12,6 +12,9 @@ use crate::protocol::wire::Reads;
 use crate::schema::FinishReason;
 
 const PROTOCOL: Protocol = Protocol::OpenAiResponses;
+/// The kinds of call whose result may be an error in words.
+const REFUSABLE: &[&str] =
+    &["function_call", "custom_tool_call", "apply_patch_call", "shell_call", "local_shell_call"];
 
 impl Reads for Responses {
     fn claims(&self, message: &Object<'_>) -> bool {
@@ -127,6 +130,7 @@ fn call<'a>(item: &Object<'a>, tool: ToolKind) -> Kind<'a> {
         tool,
         seal: item.pick(&["id"]),
         is_cut_off: item.is("status", "incomplete"),
+        needs_client: !REFUSABLE.iter().any(|tag| item.is("type", tag)),
     })
 }
 

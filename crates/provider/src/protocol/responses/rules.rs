@@ -25,7 +25,7 @@ impl Rules for Responses {
         members.child("text").child("format").tag().starts_with("json")
     }
 
-    fn carried_over(&self, _: &Object<'_>) -> Vec<(&'static str, String)> {
+    fn carried_over(&self, _: &Object<'_>, _: &Object<'_>) -> Vec<(&'static str, String)> {
         Vec::new()
     }
 
@@ -42,11 +42,10 @@ impl Rules for Responses {
         }
         let is_of_call = |id: &String| id.starts_with("fc_") || id.starts_with("ctc_");
         ties.is_held_call = tag == "item_reference" && ties.ids.iter().any(is_of_call);
-        // These declare tools, change a setting, or hold all that came before them.
-        ties.lasts = item.has("tools")
-            || tag.starts_with("tool_search")
-            || tag.starts_with("configuration")
-            || tag.contains("compaction") && !tag.ends_with("trigger");
+        ties.compacts = tag.contains("compaction") && !tag.ends_with("trigger");
+        // These declare tools or change a setting.
+        ties.lasts =
+            item.has("tools") || tag.starts_with("tool_search") || tag.starts_with("configuration");
         ties
     }
 

@@ -2,7 +2,7 @@
 
 use foldback_provider::Protocol::{Anthropic, OpenAiChat, OpenAiResponses};
 use foldback_provider::schema::ToolResult;
-use foldback_provider::wire::{Next, RawRequest, Relay};
+use foldback_provider::wire::{Failure, Next, RawRequest, Relay};
 use serde_json::{Value, json};
 
 use super::history::body;
@@ -118,4 +118,61 @@ fn an_answer_that_is_typed_in_a_local_servers_way_gains_no_tools() {
         let request = json!({"messages": [said("user", long_text())], key: {"type": "object"}});
         assert_eq!(fold(&mut folder(OpenAiChat), &request.to_string()), request);
     }
+}
+
+#[test]
+fn earlier_words_are_clipped_again_once_they_prove_too_long() {
+    let items = [said("user", long_text()), said("assistant", "I see."), said("user", "Go on.")];
+    let request =
+        json!({"messages": items, "tools": [{"name": "bash"}], "tool_choice": "none"}).to_string();
+    let mut folder = folder(OpenAiChat);
+    let whole = fold(&mut folder, &request).to_string().len();
+    let overflow = Failure::read(Some(400), r#"{"error": {"code": "context_length_exceeded"}}"#);
+    assert!(folder.recover(&overflow).is_some());
+    assert!(fold(&mut folder, &request).to_string().len() < whole / 3);
+}
+
+#[test]
+fn a_result_with_a_part_of_an_unknown_kind_is_clipped_and_stays_a_result() {
+    let found =
+        json!({"type": "search_result", "content": [{"type": "text", "text": long_text()}]});
+    let items = [
+        said("user", "Look."),
+        said("assistant", json!([{"type": "tool_use", "id": "t", "name": "bash", "input": {}}])),
+        said("user", json!([{"type": "tool_result", "tool_use_id": "t", "content": [found]}])),
+    ];
+    let sent = fold(&mut folder(Anthropic), &body(Anthropic, "any", &texts(&items)));
+    let clip = sent["messages"][2]["content"][0]["content"][0]["text"].as_str().unwrap();
+    assert!(clip.contains("read_trace") && !clip.contains("line 1500."));
+}
+
+#[test]
+fn an_approved_call_is_sent_whole_since_the_provider_runs_it() {
+    let arguments = json!({"text": long_text()}).to_string();
+    let items = [
+        said("user", "Write it."),
+        json!({"type": "mcp_approval_request", "id": "a", "name": "write", "arguments": arguments}),
+        json!({"type": "mcp_approval_response", "approval_request_id": "a", "approve": true}),
+    ];
+    let sent = fold(&mut folder(OpenAiResponses), &body(OpenAiResponses, "any", &texts(&items)));
+    assert!(sent["input"] == json!(items));
+}
+
+#[test]
+fn a_line_in_brackets_is_no_gap_however_the_client_escapes_it() {
+    let call = |text: &str| {
+        let arguments = json!({"text": text}).to_string().replace('é', r"\u00e9");
+        let call = json!({"id": "c", "function": {"name": "bash", "arguments": arguments}});
+        json!({"role": "assistant", "tool_calls": [call]})
+    };
+    let result = json!({"role": "tool", "tool_call_id": "c", "content": "ok"});
+    let items = [said("user", "Write."), call(&format!("Menu\n[café]\n{}", long_text())), result];
+    let request = body(OpenAiChat, "any", &texts(&items));
+    let mut relay = Relay::new(OpenAiChat);
+    relay.begin_round(folder(OpenAiChat).fold(request.as_bytes()).unwrap().tools());
+    assert!(
+        matches!(relay.gap_lines(), [line] if line.contains("clipped")),
+        "{:?}",
+        relay.gap_lines()
+    );
 }

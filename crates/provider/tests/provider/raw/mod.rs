@@ -4,6 +4,7 @@ mod clips;
 mod history;
 mod properties;
 mod remarks;
+mod ties;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};

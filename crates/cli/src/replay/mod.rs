@@ -3,6 +3,7 @@
 mod files;
 mod method;
 mod outputs;
+mod repeats;
 mod report;
 mod source;
 mod table;

@@ -5,11 +5,11 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use foldback::replay::{CostModel, Recording, Replay};
-use foldback::schema::Timestamp;
 use serde::Serialize;
 use tokio::runtime::Handle;
 
 use super::files::{LOOKED_FOR, read_all};
+use super::repeats::{EarlierLog, count_each_call_once};
 use super::report::Report;
 use super::totals::{Log, Totals};
 use super::{Args, Plan, Source, left_out, outputs};
@@ -22,10 +22,7 @@ use crate::terminal::{self, Palette, counted, one_line};
 /// What came of reading one file.
 enum Read {
     Log(Box<Log>),
-    /// A log from before `--since`. It is not replayed, but later logs may repeat its calls.
-    Earlier {
-        ids: Vec<u64>,
-    },
+    Earlier(EarlierLog),
 }
 
 #[derive(Serialize)]
@@ -50,11 +47,11 @@ pub(super) fn run(args: &Args, choice: Choice, screen: &Screen) -> Result<()> {
     let mut seen = HashSet::new();
     files.retain(|(path, _)| seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())));
 
-    let (mut logs, mut failed, mut earlier) = (Vec::new(), Vec::new(), None::<HashSet<u64>>);
+    let (mut logs, mut failed, mut earlier) = (Vec::new(), Vec::new(), Vec::new());
     for (path, file) in files {
         match file {
             Ok(Read::Log(log)) => logs.push(*log),
-            Ok(Read::Earlier { ids }) => earlier.get_or_insert_default().extend(ids),
+            Ok(Read::Earlier(log)) => earlier.push(log),
             Err(error) => {
                 let (source, error) =
                     (Source::at(&path).to_string(), one_line(&describe(&error), 500));
@@ -67,14 +64,14 @@ pub(super) fn run(args: &Args, choice: Choice, screen: &Screen) -> Result<()> {
     let source =
         if sources.len() > 3 { counted(sources.len(), "path") } else { sources.join(", ") };
     ensure!(
-        !logs.is_empty() || earlier.is_some(),
+        !logs.is_empty() || !earlier.is_empty(),
         "{source}: no log here could be replayed; logs are looked for in {LOOKED_FOR}"
     );
     if let Some(left_out) = left_out(skipped_in(&logs).into_iter()) {
         screen.notice(&format!("{source}: {left_out}"));
     }
 
-    count_each_call_once(&mut logs, earlier.unwrap_or_default(), args.scope.since);
+    count_each_call_once(&mut logs, &earlier, args.scope.since);
     let totals = Totals::new(source, logs, failed, args);
     if let Some(out) = &args.html {
         write_page(&[totals.statement()], out)?;
@@ -89,7 +86,8 @@ pub(super) fn run(args: &Args, choice: Choice, screen: &Screen) -> Result<()> {
 async fn read(path: &Path, recording: &Recording, args: &Args, choice: Choice) -> Result<Read> {
     let calls = || recording.calls().iter().chain(recording.side_calls());
     if args.scope.since.is_some() && calls().all(|call| call.time < args.scope.since) {
-        return Ok(Read::Earlier { ids: calls().filter_map(|call| call.id).collect() });
+        let ids = calls().filter_map(|call| call.id).collect();
+        return Ok(Read::Earlier(EarlierLog { lineage: recording.lineage().to_vec(), ids }));
     }
     let plan = Plan::new(choice, recording)?;
     let replay = Replay::play(recording, &plan.policy).await?;
@@ -108,25 +106,4 @@ fn skipped_in(logs: &[Log]) -> BTreeMap<&str, usize> {
         *skipped.entry(kind.as_str()).or_default() += count;
     }
     skipped
-}
-
-/// A forked or resumed log repeats its parent's calls, sometimes under new times. Each call is left to
-/// the log that has it first. A call on one log's main thread is not counted as another's side call.
-fn count_each_call_once(logs: &mut [Log], mut seen: HashSet<u64>, since: Option<Timestamp>) {
-    let calls = logs.iter().flat_map(|log| log.report.comparison.calls());
-    let on_a_main_thread: HashSet<_> =
-        calls.filter(|call| !call.is_side).filter_map(|call| call.id).collect();
-
-    let mut oldest_first: Vec<_> = logs.iter_mut().collect();
-    oldest_first.sort_by_key(|log| log.times);
-    for log in oldest_first {
-        log.report.comparison.retain(|call| {
-            let is_first = match call.id {
-                Some(id) if call.is_side && on_a_main_thread.contains(&id) => false,
-                Some(id) => seen.insert(id),
-                None => true,
-            };
-            is_first && call.time >= since
-        });
-    }
 }

@@ -30,6 +30,8 @@ pub(super) struct Log {
     #[serde(skip)]
     pub(super) times: [Option<Timestamp>; 2],
     #[serde(skip)]
+    pub(super) lineage: Vec<String>,
+    #[serde(skip)]
     pub(super) skipped: Vec<(String, usize)>,
 }
 
@@ -42,6 +44,7 @@ impl Log {
             project: recording.project().map(str::to_owned),
             counted: Sums::default(),
             times: [times().min(), times().max()],
+            lineage: recording.lineage().to_vec(),
             skipped: recording.skipped().map(|(kind, count)| (kind.to_owned(), count)).collect(),
         }
     }

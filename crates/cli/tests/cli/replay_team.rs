@@ -81,6 +81,56 @@ fn each_call_counts_once_and_for_the_log_that_had_it_first() {
     assert_eq!(cents(&report["logs"][0]["recorded"]["cost_usd"]), Some(300));
 }
 
+/// Records of a Codex session, in which each question gets one answer to a prompt of 100 tokens.
+fn codex_session(meta: Value, questions: &[&str]) -> Vec<Value> {
+    let mut records = vec![("session_meta", meta)];
+    for (nth, question) in (1..).zip(questions) {
+        let said = |role, text| json!({ "type": "message", "role": role, "content": [{ "type": "text", "text": text }] });
+        let info = json!({ "total_token_usage": { "input_tokens": 100 * nth }, "last_token_usage": { "input_tokens": 100 } });
+        records.extend([
+            ("response_item", said("user", *question)),
+            ("response_item", said("assistant", "Done.")),
+            ("event_msg", json!({ "type": "token_count", "info": info })),
+        ]);
+    }
+    let timed = records.into_iter().enumerate().map(|(second, (kind, payload))| {
+        json!({ "timestamp": format!("2026-03-01T10:00:{second:02}Z"), "type": kind, "payload": payload })
+    });
+    timed.collect()
+}
+
+/// The calls, input and output of these logs together.
+fn total_of(logs: &[&[Value]]) -> Value {
+    let recording = Recording::of(&[]);
+    for (number, log) in logs.iter().enumerate() {
+        write(&recording, &format!("logs/{number}.jsonl"), log);
+    }
+    let report: Value = serde_json::from_str(&recording.replay(&["logs", "--json"])).unwrap();
+    json!(["model_calls", "input_tokens", "output_tokens"].map(|sum| &report["total"][sum]))
+}
+
+#[test]
+fn like_calls_of_codex_count_once_within_a_family_and_again_outside_it() {
+    let parent = codex_session(json!({ "id": "p" }), &["One."]);
+    let fork = codex_session(json!({ "id": "f", "forked_from_id": "p" }), &["One.", "Two."]);
+    let source = json!({ "subagent": { "thread_spawn": { "parent_thread_id": "f" } } });
+    let child = codex_session(json!({ "id": "c", "source": source }), &["One.", "Two.", "Three."]);
+    assert_eq!(total_of(&[&child, &parent, &fork]), json!([3, 300, 0]));
+    let stranger = codex_session(json!({ "id": "s" }), &["One."]);
+    assert_eq!(total_of(&[&parent, &stranger]), json!([2, 200, 0]));
+}
+
+#[test]
+fn a_copy_that_ends_in_mid_reply_leaves_that_call_to_the_whole_log() {
+    let codex = codex_session(json!({ "id": "p" }), &["One.", "Two."]);
+    assert_eq!(total_of(&[&codex[..codex.len() - 1], &codex]), json!([2, 200, 0]));
+
+    let whole = session("p", "claude-opus-5", "/shop", &["03-01T10:00"]);
+    let mut start = whole.clone();
+    start[1]["message"]["usage"]["output_tokens"] = 1.into();
+    assert_eq!(total_of(&[&start, &whole]), json!([1, 1_000_000, 10_000]));
+}
+
 #[test]
 fn calls_are_grouped_by_day_model_or_project_and_chosen_by_date() {
     let recording = team();

@@ -12,8 +12,6 @@ pub(super) struct LoggedCall {
     pub(super) key: String,
     /// Whether the key and the usage are enough. A copy off the main thread is known without its reply.
     pub(super) is_key_enough: bool,
-    /// What tells it from others if its reply has no tool calls, and so no ids.
-    pub(super) setting: String,
 }
 
 impl LoggedCall {
@@ -34,19 +32,14 @@ impl LoggedCall {
         let Some(usage) = self.recorded.usage else { return self.recorded };
         let mut hasher = DefaultHasher::new();
         (&self.key, usage.input_tokens, usage.cache_read_tokens).hash(&mut hasher);
-        let mut has_calls = false;
         for part in if self.is_key_enough { &[] } else { reply } {
             match part {
                 AssistantPart::Text(text) => text.hash(&mut hasher),
                 AssistantPart::Call(call) => {
-                    has_calls = true;
                     (call.id().as_str(), call.arguments()).hash(&mut hasher);
                 }
                 _ => {}
             }
-        }
-        if !has_calls {
-            self.setting.hash(&mut hasher);
         }
         self.recorded.id = Some(hasher.finish());
         self.recorded

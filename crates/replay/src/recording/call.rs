@@ -5,7 +5,8 @@ use crate::schema::{Timestamp, Usage};
 #[non_exhaustive]
 pub struct RecordedCall {
     /// The same in every file that repeats the call, as the log of a forked or resumed session does.
-    /// It holds only within one run of the program. A call that reported no usage has none.
+    /// It holds only within one run of the program, and one [lineage](crate::Recording::lineage).
+    /// A call that reported no usage has none.
     pub id: Option<u64>,
     /// The model, or an empty string if the log names none.
     pub model: String,

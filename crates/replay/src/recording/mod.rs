@@ -32,6 +32,7 @@ pub struct Recording {
     pub(crate) logged: Vec<RecordedCall>,
     pub(crate) side_calls: Vec<RecordedCall>,
     pub(crate) project: Option<String>,
+    pub(crate) lineage: Vec<String>,
     pub(crate) compactions: usize,
     pub(crate) skipped: BTreeMap<String, usize>,
 }
@@ -99,6 +100,15 @@ impl Recording {
     /// The folder that the agent started in, if the log names it.
     pub fn project(&self) -> Option<&str> {
         self.project.as_deref()
+    }
+
+    /// The ids that tie a Codex log to its relatives, such as those of its thread and its parent's.
+    /// It is empty for other formats.
+    ///
+    /// Two logs are related if they share one, or are both related to a third. Unrelated sessions can
+    /// make calls that are alike, so a Codex call's [`id`](RecordedCall::id) holds only among relatives.
+    pub fn lineage(&self) -> &[String] {
+        &self.lineage
     }
 
     /// The sum of the usage of the main thread, if the log recorded any.

@@ -193,7 +193,7 @@ fn ids(recording: &Recording) -> Vec<u64> {
 }
 
 #[test]
-fn a_copy_of_a_call_in_a_fork_has_its_id_and_a_like_call_elsewhere_has_another() {
+fn a_copy_of_a_call_in_a_fork_has_its_id_and_a_like_call_in_another_turn_has_another() {
     let session = |meta: Value, last: &str| {
         let start = [("session_meta", meta), said("user", "Go."), call("a"), count(1), output("a")];
         ids(&read(log(&[&start[..], &turn(2, "One."), &turn(3, last)].concat())))
@@ -202,7 +202,25 @@ fn a_copy_of_a_call_in_a_fork_has_its_id_and_a_like_call_elsewhere_has_another()
     let fork = session(json!({ "id": "f", "forked_from_id": "p" }), "South.");
     assert_eq!(fork[..2], parent[..2]);
     assert_ne!(fork[2], parent[2]);
-    assert_ne!(session(json!({ "id": "q" }), "North.")[1], parent[1]);
+}
+
+#[test]
+fn usage_that_a_sub_agent_inherits_without_its_calls_is_the_parents() {
+    let steps = (1..=4).flat_map(|nth| {
+        let (id, usage) = (nth.to_string(), count(nth).1["info"]["last_token_usage"].clone());
+        let record = ("token_usage_record", json!({ "response_id": id, "usage": usage }));
+        [call(&id), record, count(nth), output(&id)]
+    });
+    let parent = read(log(&Vec::from_iter([said("user", "Go.")].into_iter().chain(steps))));
+
+    let source = json!({ "subagent": { "thread_spawn": { "parent_thread_id": "p" } } });
+    let start = [("session_meta", json!({ "id": "c", "source": source })), said("user", "Go.")];
+    let own = [("event_msg", json!({ "type": "task_started" })), call("a"), count(5), output("a")];
+    let child = read(log(&[&start[..], &[1, 2, 3, 4].map(count), &own].concat()));
+    assert_eq!(outline(&child), ["user: Go.", "model: sh({})", "result: a"]);
+    assert_eq!(usage(&child), [100, 60, 5]);
+    assert_eq!(Vec::from_iter(child.side_calls().iter().filter_map(|call| call.id)), ids(&parent));
+    assert_eq!(child.lineage(), ["c", "p", "a"]);
 }
 
 /// The log of a thread that inherits the first `end` records of `parent`.

@@ -2,6 +2,9 @@
 //!
 //! A reply has no id. Its items are those up to the report of its usage, which is a `token_count`
 //! event, a `token_usage_record`, or both.
+//!
+//! A sub-agent's log may begin with its parent's messages and `token_count` events, without the tool
+//! calls. So a call is known by its usage and the session's total, and not by its reply.
 
 mod ancestors;
 
@@ -40,7 +43,8 @@ pub(super) fn read(records: &[Object<'_>], thread: &mut Thread) -> Result<(), St
         thread,
         reports_usage: records.iter().any(has_usage),
         instructions: String::new(),
-        lineage: String::new(),
+        has_parent: false,
+        has_called: false,
         last_typed: String::new(),
         model: String::new(),
         total: Value::Null,
@@ -66,8 +70,10 @@ struct Session<'t> {
     reports_usage: bool,
     /// The system prompt. A resumed or forked session repeats it.
     instructions: String,
-    /// The thread, or the one that it was forked from.
-    lineage: String,
+    /// Whether it is a fork or a sub-agent.
+    has_parent: bool,
+    /// Whether a reply has called a tool yet.
+    has_called: bool,
     /// The start of the latest message that the user typed.
     last_typed: String,
     model: String,
@@ -75,8 +81,8 @@ struct Session<'t> {
     total: Value,
     /// The ids of the responses whose usage has come as a record.
     responses: HashSet<String>,
-    /// The latest report, until the other kind of report has repeated it.
-    unpaired: Option<(Report, Usage)>,
+    /// The latest report, with the position of its reply, until the other kind has repeated it.
+    unpaired: Option<(Report, Usage, usize)>,
     /// The position of the reply that the next item joins.
     open: Option<usize>,
     /// The thread's position before each message that the user typed.
@@ -101,8 +107,10 @@ impl Session<'_> {
                 self.thread.works_in(payload.text("cwd"));
             }
             "token_usage_record" => {
-                if payload.text("response_id").is_none_or(|id| self.responses.insert(id)) {
-                    self.report(Report::Record, &payload.child("usage"), time);
+                let id = payload.text("response_id");
+                if id.clone().is_none_or(|id| self.responses.insert(id)) {
+                    let id = id.unwrap_or_default();
+                    self.report(Report::Record, &id, &payload.child("usage"), time);
                 }
             }
             "world_state" | "inter_agent_communication_metadata" => {}
@@ -125,7 +133,10 @@ impl Session<'_> {
     }
 
     fn meta(&mut self, meta: &Object<'_>) {
-        self.lineage = meta.text("forked_from_id").or_else(|| meta.text("id")).unwrap_or_default();
+        let spawn = meta.child("source").child("subagent").child("thread_spawn");
+        let parent = meta.text("forked_from_id").or_else(|| spawn.text("parent_thread_id"));
+        self.has_parent |= parent.is_some();
+        self.thread.recording.lineage.extend(meta.text("id").into_iter().chain(parent));
         self.thread.works_in(meta.text("cwd"));
         if self.instructions.is_empty() {
             let nested = || meta.child("base_instructions").text("text");
@@ -166,6 +177,13 @@ impl Session<'_> {
             kind if matches!(kind, "message" | "reasoning") || kind.ends_with("_call") => {
                 let reply = self.open_reply(time);
                 self.thread.messages.extend_reply(reply, item.json());
+                // Early forks name no parent, but they repeat its first tool call.
+                if !self.has_called
+                    && let Some(id) = item.text("call_id")
+                {
+                    self.has_called = true;
+                    self.thread.recording.lineage.push(id);
+                }
             }
             // Some versions wrap the output in an object, which says whether the call succeeded.
             kind if kind.ends_with("_output") => {
@@ -188,6 +206,7 @@ impl Session<'_> {
     fn event(&mut self, event: &Object<'_>, time: Option<Timestamp>) {
         match event.tag().as_str() {
             "token_count" => self.token_count(&event.child("info"), time),
+            "task_started" => self.end_reply(),
             "thread_rolled_back" => {
                 self.end_reply();
                 let turns = event.count("num_turns").unwrap_or_default() as usize;
@@ -203,30 +222,40 @@ impl Session<'_> {
     fn token_count(&mut self, info: &Object<'_>, time: Option<Timestamp>) {
         let Some(total) = info.get("total_token_usage").map(Json::value) else { return };
         if std::mem::replace(&mut self.total, total) != self.total {
-            self.report(Report::Event, &info.child("last_token_usage"), time);
+            let place = format!("{} {}", self.total["input_tokens"], self.total["output_tokens"]);
+            self.report(Report::Event, &place, &info.child("last_token_usage"), time);
         }
     }
 
     /// Some versions write a reply's usage before its items. It then opens the reply.
-    fn report(&mut self, kind: Report, counts: &Object<'_>, time: Option<Timestamp>) {
+    ///
+    /// `place` tells the call from the session's others. An event's ranks above a record's, since a
+    /// sub-agent inherits only the events.
+    fn report(&mut self, kind: Report, place: &str, counts: &Object<'_>, time: Option<Timestamp>) {
         let mut usage = read_usage(counts);
         if usage.input_tokens == 0 {
             return;
         }
         usage.cache_write_tokens = counts.count("cache_write_input_tokens").unwrap_or_default();
         usage.reasoning_tokens = counts.count("reasoning_output_tokens").unwrap_or_default();
-        if let Some((earlier_kind, earlier)) = self.unpaired.take()
+        let key = format!("{place} {} {}", usage.output_tokens, self.last_typed);
+        if let Some((earlier_kind, earlier, reply)) = self.unpaired.take()
             && earlier_kind != kind
             && earlier.input_tokens == usage.input_tokens
         {
+            if kind == Report::Event {
+                self.thread.call(reply).key = key;
+            }
             return;
         }
-        self.unpaired = Some((kind, usage));
-        let reply = match self.open.take() {
-            Some(reply) if !self.thread.call(reply).has_usage() => reply,
-            _ => self.open_reply(time),
-        };
-        self.thread.call(reply).report(usage);
+        if self.open.is_some_and(|reply| self.thread.call(reply).has_usage()) {
+            self.end_reply();
+        }
+        let reply = self.open.take().unwrap_or_else(|| self.open_reply(time));
+        self.unpaired = Some((kind, usage, reply));
+        let call = self.thread.call(reply);
+        (call.key, call.is_key_enough) = (key, true);
+        call.report(usage);
     }
 
     fn open_reply(&mut self, time: Option<Timestamp>) -> usize {
@@ -234,16 +263,18 @@ impl Session<'_> {
         let call = self.thread.call(reply);
         call.recorded.model.clone_from(&self.model);
         call.recorded.time = call.recorded.time.or(time);
-        call.setting = format!("{} {}", self.lineage, self.last_typed);
         reply
     }
 
-    /// A reply that was interrupted while the model was still thinking is no model call.
+    /// A reply that was interrupted while the model was still thinking is no model call. Usage that
+    /// was inherited without its reply is that of a call outside this thread.
     fn end_reply(&mut self) {
         let Some(reply) = self.open.take() else { return };
         let is_thought = |part| matches!(part, &AssistantPart::Reasoning(_));
-        let only_thought = self.thread.messages.parts(reply).iter().all(is_thought);
-        if only_thought && !self.thread.call(reply).has_usage() {
+        let parts = self.thread.messages.parts(reply);
+        let is_inherited = self.has_parent && parts.is_empty();
+        let only_thought = parts.iter().all(is_thought);
+        if is_inherited || only_thought && !self.thread.call(reply).has_usage() {
             self.thread.rewind(reply);
         }
     }

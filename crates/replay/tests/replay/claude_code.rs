@@ -283,3 +283,42 @@ fn a_call_keeps_its_id_in_a_resumed_log_and_on_an_abandoned_branch() {
     assert_ne!(rewound.calls()[0].id, original.calls()[0].id);
     assert_eq!(original.project(), Some("/srv/depot"));
 }
+
+/// A reply to a prompt of `tokens`, from a gateway that has one id for all.
+fn relayed(uuid: &str, parent: &str, block: Value, tokens: u64) -> Value {
+    let mut record = reply(uuid, parent, "same", block);
+    record["message"]["usage"] = json!({ "input_tokens": tokens, "output_tokens": 1 });
+    record
+}
+
+#[test]
+fn replies_that_share_an_id_are_told_apart_by_their_prompts() {
+    let session = |first: &str| {
+        read(lines(&[
+            user("1", "", "Both."),
+            relayed(first, "1", call("a"), 100),
+            user("3", first, result("a", json!("A"))),
+            relayed("4", "3", call("b"), 100),
+            user("5", "4", result("b", json!("B"))),
+            relayed("6", "5", text("All"), 0),
+            relayed("7", "6", text("done."), 150),
+        ]))
+    };
+    let recording = session("2");
+    assert_eq!(outline(&recording)[2..], ["result: A", "result: B", "model: All done."]);
+    assert_eq!(usage(&recording), [250, 0, 2]);
+    assert_ne!(recording.calls()[0].id, session("other").calls()[0].id);
+}
+
+#[test]
+fn a_reply_whose_end_corrects_its_prompt_after_a_result_is_one_call() {
+    let mut records = [
+        user("1", "", "Both."),
+        relayed("2", "1", call("a"), 90),
+        user("3", "2", result("a", json!("A"))),
+        relayed("4", "3", call("b"), 100),
+    ];
+    records[1]["message"]["stop_reason"] = Value::Null;
+    records[3]["message"]["stop_reason"] = "tool_use".into();
+    assert_eq!(usage(&read(lines(&records))), [100, 0, 1]);
+}

@@ -3,6 +3,7 @@
 //! The main thread is the last message and its ancestors. One reply spans several records, which
 //! share a `message.id` and each repeat its usage.
 
+mod reply_ids;
 mod usage;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -11,6 +12,7 @@ use foldback_provider::wire::{Json, Object};
 
 use super::Thread;
 use super::call::LoggedCall;
+use reply_ids::ReplyIds;
 
 /// Kinds of record that hold nothing that a model is sent.
 const BOOKKEEPING: [&str; 15] = [
@@ -46,7 +48,8 @@ pub(super) fn read(records: &[Object<'_>], thread: &mut Thread) -> Result<(), St
     let own: Vec<_> = all.iter().copied().filter(|record| !has_main || !is_side(record)).collect();
     let on_thread = ancestors_of_last(&own);
     let kept = own.iter().zip(&on_thread).filter(|&(_, &on_thread)| on_thread);
-    let reply_ids: HashSet<_> = kept.filter_map(|(record, _)| reply_id(record)).collect();
+    let ids = ReplyIds::new(&all);
+    let kept_ids: HashSet<_> = kept.filter_map(|(record, _)| ids.of(record)).collect();
 
     thread.works_in(own.iter().find_map(|record| record.text("cwd")));
 
@@ -55,15 +58,16 @@ pub(super) fn read(records: &[Object<'_>], thread: &mut Thread) -> Result<(), St
         match record.tag().as_str() {
             // Parallel calls branch the tree, so a reply's parts and results can lie off the thread.
             "assistant" => {
-                let Some(id) = reply_id(record).filter(|id| reply_ids.contains(id)) else {
+                let Some(id) = ids.of(record).filter(|id| kept_ids.contains(id)) else {
                     continue;
                 };
-                let reply = *replies.entry(id).or_insert_with(|| thread.messages.begin_reply());
+                let reply =
+                    *replies.entry(id.clone()).or_insert_with(|| thread.messages.begin_reply());
                 let message = record.child("message");
                 if let Ok(blocks) = Json::parse(&bare("assistant", &message, "content")) {
                     thread.messages.extend_reply(reply, blocks);
                 }
-                usage::update(thread.call(reply), record, &message);
+                usage::update(thread.call(reply), &id, record, &message);
             }
             "user" => {
                 let message = record.child("message");
@@ -89,7 +93,7 @@ pub(super) fn read(records: &[Object<'_>], thread: &mut Thread) -> Result<(), St
             kind => thread.skip_unknown("record", kind),
         }
     }
-    add_side_calls(&all, &reply_ids, thread);
+    add_side_calls(&all, &ids, &kept_ids, thread);
     Ok(())
 }
 
@@ -106,16 +110,23 @@ fn check_protocol(record: &Object<'_>) -> Result<(), String> {
 }
 
 /// Adds the replies that are not on the main thread, and what any reply asked of another model.
-fn add_side_calls(records: &[&Object<'_>], on_thread: &HashSet<String>, thread: &mut Thread) {
+fn add_side_calls(
+    records: &[&Object<'_>],
+    ids: &ReplyIds,
+    on_thread: &HashSet<String>,
+    thread: &mut Thread,
+) {
     let (mut calls, mut last_records) = (BTreeMap::<_, LoggedCall>::new(), BTreeMap::new());
     for &record in records {
-        let Some(id) = reply_id(record) else { continue };
+        let Some(id) = ids.of(record) else { continue };
         if !on_thread.contains(&id) {
-            usage::update(calls.entry(id.clone()).or_default(), record, &record.child("message"));
+            let call = calls.entry(id.clone()).or_default();
+            usage::update(call, &id, record, &record.child("message"));
         }
         last_records.insert(id, record);
     }
-    for call in calls.into_values().chain(last_records.into_values().flat_map(usage::beside)) {
+    let beside = last_records.iter().flat_map(|(id, record)| usage::beside(id, record));
+    for call in calls.into_values().chain(beside) {
         thread.side_call(call);
     }
 }
@@ -165,17 +176,4 @@ fn is_queued(record: &Object<'_>) -> bool {
 /// Whether it belongs to a sub-agent.
 fn is_side(record: &Object<'_>) -> bool {
     record.is_true("isSidechain") || record.has("parent_tool_use_id")
-}
-
-/// The id of the reply that a record is part of. Claude Code logs its own errors and notices as
-/// replies too, and those have none.
-fn reply_id(record: &Object<'_>) -> Option<String> {
-    if !record.is("type", "assistant") {
-        return None;
-    }
-    let message = record.child("message");
-    if message.is("model", "<synthetic>") || record.is_true("isApiErrorMessage") {
-        return None;
-    }
-    message.text("id").or_else(|| record.text("uuid"))
 }

@@ -8,12 +8,12 @@ use crate::logs::records::time_in;
 /// Takes in one of a reply's records. Each repeats the usage, and the last has it in full.
 ///
 /// Where the provider made several requests, the usage is their sum, and lists each as an iteration.
-pub(super) fn update(call: &mut LoggedCall, record: &Object<'_>, message: &Object<'_>) {
+pub(super) fn update(call: &mut LoggedCall, id: &str, record: &Object<'_>, message: &Object<'_>) {
     let usage = message.child("usage");
     let own = usage.children("iterations").filter(is_of_the_reply);
     let mut requests = own.map(|iteration| read_usage(&iteration)).filter(is_report);
     call.report(requests.next().unwrap_or_else(|| read_usage(&usage)));
-    call.key = message.text("id").or_else(|| record.text("uuid")).unwrap_or_default();
+    id.clone_into(&mut call.key);
     call.is_key_enough = true;
     let call = &mut call.recorded;
     call.further = requests.collect();
@@ -24,13 +24,13 @@ pub(super) fn update(call: &mut LoggedCall, record: &Object<'_>, message: &Objec
 
 /// The requests that the provider made beside the reply's own, such as to an advisor or for a
 /// summary. The reply's usage leaves them out.
-pub(super) fn beside(record: &Object<'_>) -> impl Iterator<Item = LoggedCall> {
+pub(super) fn beside(id: &str, record: &Object<'_>) -> impl Iterator<Item = LoggedCall> {
     let message = record.child("message");
     let iterations = message.child("usage").children("iterations").enumerate();
     iterations.filter(|(_, iteration)| !is_of_the_reply(iteration)).map(move |(index, other)| {
         let mut call = LoggedCall::default();
         call.report(read_usage(&other));
-        call.key = format!("{} {index}", message.text("id").unwrap_or_default());
+        call.key = format!("{id} {index}");
         let model = other.text("model").or_else(|| message.text("model"));
         call.recorded.model = model.unwrap_or_default();
         call.recorded.time = time_in(record, &["timestamp"]);

@@ -71,7 +71,8 @@ impl PriceBook {
         let model = self.as_model.as_deref().unwrap_or(model);
         let hour_share =
             hour_tokens as f64 / usage.cache_write_tokens.max(hour_tokens).max(1) as f64;
-        let prices = match self.own.get(model) {
+        let without_provider = || self.own.get(model.split_once('/')?.1);
+        let prices = match self.own.get(model).or_else(without_provider) {
             Some(&own) => own,
             None => self.list.prices(model, time, usage.input_tokens, hour_share)?,
         };

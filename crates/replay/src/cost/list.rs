@@ -12,6 +12,7 @@ use foldback_chain::Prices;
 use genai_prices::{Calculator, PriceCalculation, PriceRequest, UsageKey};
 
 use super::corrections::corrected;
+use super::names::{FAST, runs_locally};
 use crate::schema::Timestamp;
 
 const HOUR_MILLIS: u64 = 3_600_000;
@@ -51,7 +52,7 @@ impl List {
         prompt_tokens: u64,
         hour_share: f64,
     ) -> Option<Prices> {
-        if model.is_empty() {
+        if model.is_empty() || runs_locally(model) {
             return None;
         }
         let (time, tokens) = (time.unwrap_or_else(Timestamp::now).get(), prompt_tokens.max(1));
@@ -95,13 +96,21 @@ impl List {
         let list = self.other.as_ref().unwrap_or_else(|| Calculator::bundled());
         let (moment, tokens) =
             (UNIX_EPOCH.checked_add(Duration::from_millis(time.get()))?, prompt_tokens as f64);
-        let cost_with = |counts: &[(UsageKey, f64)]| -> Option<PriceCalculation> {
+        let (model, is_fast) = model.strip_suffix(FAST).map_or((model, false), |name| (name, true));
+        let cost_at = |is_fast, counts: &[(UsageKey, f64)]| -> Option<PriceCalculation> {
             let usage = counts.iter().cloned().chain([(UsageKey::INPUT_TOKENS, tokens)]).collect();
             // As this provider, it also knows names such as `anthropic/claude-opus-5`.
             let request = PriceRequest::new(model, &usage).with_provider_id("litellm");
+            let request =
+                if is_fast { request.with_price_context("speed", "fast") } else { request };
             list.calculate(&request.with_timestamp(moment)).ok()
         };
+        let cost_with = |counts: &[(UsageKey, f64)]| cost_at(is_fast, counts);
         let plain = cost_with(&[(UsageKey::OUTPUT_TOKENS, tokens)])?;
+        // A list that has no price for fast mode answers with the standard one.
+        if is_fast && plain.input_price <= cost_at(false, &[])?.input_price {
+            return None;
+        }
         if self.other.is_none()
             && let Some(prices) = corrected(&plain.model_id, time, prompt_tokens)
         {

@@ -9,6 +9,7 @@ mod corrections;
 mod forecast;
 mod list;
 mod live;
+pub(crate) mod names;
 mod pricing;
 mod recorded;
 mod simple;

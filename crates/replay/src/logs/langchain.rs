@@ -8,6 +8,7 @@ use super::Thread;
 use super::values::{
     first, list, messages_in, of_one_conversation, parse, string, text, tokens, usage,
 };
+use crate::cost::names::served_by;
 use crate::schema::Usage;
 
 pub(super) fn detect(record: &Object<'_>) -> bool {
@@ -30,8 +31,9 @@ pub(super) fn read(records: &[Object<'_>], thread: &mut Thread) -> Result<(), St
         if let Some(reply) = thread.push_value(as_chat(&role_of(&outer), message)) {
             let call = thread.call(reply);
             call.key = text(&message["id"]);
-            call.recorded.model =
-                text(first(&message["response_metadata"], &["model_name", "model"]));
+            let metadata = &message["response_metadata"];
+            let model = string(first(metadata, &["model_name", "model"]));
+            call.recorded.model = served_by(string(&metadata["model_provider"]), model);
             call.report(usage_of(message));
         }
     }

@@ -7,6 +7,7 @@ use super::Thread;
 use super::call::LoggedCall;
 use super::records::time;
 use super::values::{list, parse, string, text, tokens, usage};
+use crate::cost::names::served_by;
 use crate::schema::{AssistantPart, Content, Part, ToolCall, Usage};
 
 /// Kinds of part that hold nothing that a model is sent.
@@ -88,7 +89,8 @@ fn logged(info: &Value, counts: &Value) -> LoggedCall {
     // A fork gives each message a new id, and keeps its time.
     let key = text(&info["time"]["created"]);
     let mut call = LoggedCall { is_key_enough: !key.is_empty(), key, ..LoggedCall::default() };
-    (call.recorded.model, call.recorded.time) = (text(&info["modelID"]), time(&call.key));
+    call.recorded.model = served_by(string(&info["providerID"]), string(&info["modelID"]));
+    call.recorded.time = time(&call.key);
     call.report(usage_of(counts));
     call
 }

@@ -8,6 +8,7 @@ use super::records::time;
 use super::values::{
     file_part, first, list, messages_in, of_one_conversation, parse, string, text, tokens, usage,
 };
+use crate::cost::names::served_by;
 use crate::schema::{AssistantPart, ToolCall, Usage};
 
 pub(super) fn detect(record: &Object<'_>) -> bool {
@@ -84,7 +85,8 @@ fn response(message: &Value, thread: &mut Thread) {
     }
     let call = thread.call(reply);
     call.key = text(first(message, &["provider_response_id", "timestamp"]));
-    call.recorded.model = text(&message["model_name"]);
+    call.recorded.model =
+        served_by(string(&message["provider_name"]), string(&message["model_name"]));
     call.recorded.time = time(string(&message["timestamp"]));
     call.recorded.hour_cache_write_tokens = tokens(&message["usage"]["cache_write_1h_tokens"]);
     call.report(usage_of(&message["usage"]));

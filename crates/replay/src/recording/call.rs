@@ -8,7 +8,8 @@ pub struct RecordedCall {
     /// It holds only within one run of the program, and one [lineage](crate::Recording::lineage).
     /// A call that reported no usage has none.
     pub id: Option<u64>,
-    /// The model, or an empty string if the log names none.
+    /// The model, or an empty string if the log names none. A host other than its maker comes first, as
+    /// in `ollama/mistral-small`, and Anthropic's fast mode adds `:fast`.
     pub model: String,
     /// When it was made. A copy in a fork of a Codex session has the time of the fork.
     pub time: Option<Timestamp>,

@@ -2,6 +2,10 @@
 
 use foldback_replay::schema::{Timestamp, Usage};
 use foldback_replay::{Charges, Grouping, PriceBook, PricedCall, Prices, Pricing, Spending};
+use serde_json::json;
+
+use crate::claude_code::{reply, text, user};
+use crate::fixtures::{lines, read};
 
 fn at(time: &str) -> Option<Timestamp> {
     Some(Timestamp::new(time.parse::<jiff::Timestamp>().unwrap().as_millisecond() as u64))
@@ -132,4 +136,49 @@ fn a_call_with_no_price_is_named_and_is_in_no_sum_of_money() {
     );
     assert_eq!((spending.total().cost_usd, spending.total().input_tokens), (Some(6.0), 3_000_000));
     assert_eq!(Vec::from_iter(spending.unpriced().iter().map(|group| group.name)), ["local"]);
+}
+
+#[test]
+fn a_call_has_the_prices_of_the_provider_that_its_log_names() {
+    for (provider, model, name, input) in [
+        ("cerebras", "gpt-oss-120b", "cerebras/gpt-oss-120b", Some(0.35)),
+        ("groq", "openai/gpt-oss-120b", "groq/openai/gpt-oss-120b", Some(0.15)),
+        ("openai", "gpt-5", "gpt-5", Some(1.25)),
+        ("our-gateway", "gpt-5", "gpt-5", Some(1.25)),
+        ("ollama", "mistral-small", "ollama/mistral-small", None),
+        ("lm-studio", "openai/gpt-oss-120b", "lm-studio/openai/gpt-oss-120b", None),
+    ] {
+        let counts = json!({ "input": 10, "input_tokens": 10 });
+        let parts =
+            json!([{ "part_kind": "text", "type": "text", "content": "Hi.", "text": "Hi." }]);
+        let pydantic = json!([{ "kind": "response", "provider_name": provider, "model_name": model, "usage": counts, "parts": parts }]);
+        let info = json!({ "role": "assistant", "providerID": provider, "modelID": model, "tokens": counts });
+        for log in [pydantic, json!([{ "info": info, "parts": parts }])] {
+            assert_eq!(read(log).model(), Some(name));
+        }
+        assert_eq!(listed(name, "2026-11-03T09:00Z", 1_000).map(|prices| prices.input), input);
+    }
+}
+
+#[test]
+fn your_own_price_for_a_model_holds_at_any_provider() {
+    let (mut book, own) = (PriceBook::default(), prices([2.0; 4]));
+    book.own.insert("mistral-small".to_owned(), own);
+    assert_eq!(book.prices("ollama/mistral-small", None, &Usage::new(10, 0), 0), Some(own));
+}
+
+#[test]
+fn fast_mode_has_a_price_only_in_a_list_that_gives_it_one() {
+    let mut answer = reply("2", "1", "m1", text("Hello."));
+    answer["message"]["usage"]["speed"] = "fast".into();
+    let recording = read(lines(&[user("1", "", "Hi."), answer]));
+    assert_eq!(recording.model(), Some("claude-opus-5-5:fast"));
+    assert_eq!(Pricing::of(&recording).model, None);
+
+    let rule = json!({ "contains": "claude" });
+    let variants = json!([{ "when": { "speed": "fast" }, "prices": { "input_mtok": 8 } }]);
+    let models = json!([{ "id": "opus", "match": rule, "prices": { "input_mtok": 4 }, "price_variants": variants }]);
+    let list = json!([{ "id": "lab", "name": "Lab", "api_pattern": "lab", "model_match": rule, "models": models }]);
+    let book = PriceBook::from_json(list.to_string().as_bytes()).unwrap();
+    assert_eq!(Pricing::with_book(&recording, book).prices.input, 8.0);
 }

@@ -2,6 +2,7 @@
 
 use foldback_provider::wire::{Object, read_usage};
 
+use crate::cost::names::FAST;
 use crate::logs::call::{LoggedCall, is_report};
 use crate::logs::records::time_in;
 
@@ -17,7 +18,7 @@ pub(super) fn update(call: &mut LoggedCall, id: &str, record: &Object<'_>, messa
     call.is_key_enough = true;
     let call = &mut call.recorded;
     call.further = requests.collect();
-    call.model = message.text("model").unwrap_or_default();
+    call.model = model_of(message);
     call.time = call.time.or_else(|| time_in(record, &["timestamp"]));
     call.hour_cache_write_tokens = hour_cache_writes(&usage);
 }
@@ -31,12 +32,16 @@ pub(super) fn beside(id: &str, record: &Object<'_>) -> impl Iterator<Item = Logg
         let mut call = LoggedCall::default();
         call.report(read_usage(&other));
         call.key = format!("{id} {index}");
-        let model = other.text("model").or_else(|| message.text("model"));
-        call.recorded.model = model.unwrap_or_default();
+        call.recorded.model = other.text("model").unwrap_or_else(|| model_of(&message));
         call.recorded.time = time_in(record, &["timestamp"]);
         call.recorded.hour_cache_write_tokens = hour_cache_writes(&other);
         call
     })
+}
+
+fn model_of(message: &Object<'_>) -> String {
+    let speed = if message.child("usage").is("speed", "fast") { FAST } else { "" };
+    message.text("model").map(|model| model + speed).unwrap_or_default()
 }
 
 fn is_of_the_reply(iteration: &Object<'_>) -> bool {

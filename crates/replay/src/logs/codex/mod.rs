@@ -15,6 +15,7 @@ use serde_json::Value;
 
 use super::Thread;
 use super::records::time_in;
+use crate::cost::names::served_by;
 use crate::schema::{AssistantPart, Part, Timestamp, Usage};
 pub(super) use ancestors::inherited;
 
@@ -46,6 +47,7 @@ pub(super) fn read(records: &[Object<'_>], thread: &mut Thread) -> Result<(), St
         has_parent: false,
         has_called: false,
         last_typed: String::new(),
+        provider: String::new(),
         model: String::new(),
         total: Value::Null,
         responses: HashSet::new(),
@@ -76,6 +78,7 @@ struct Session<'t> {
     has_called: bool,
     /// The start of the latest message that the user typed.
     last_typed: String,
+    provider: String,
     model: String,
     /// The latest cumulative usage. An event that repeats it reports no new call.
     total: Value,
@@ -103,7 +106,7 @@ impl Session<'_> {
             "event_msg" => self.event(&payload, time),
             "session_meta" => self.meta(&payload),
             "turn_context" => {
-                self.model = payload.text("model").unwrap_or_default();
+                self.model = served_by(&self.provider, &payload.text("model").unwrap_or_default());
                 self.thread.works_in(payload.text("cwd"));
             }
             "token_usage_record" => {
@@ -135,6 +138,7 @@ impl Session<'_> {
     fn meta(&mut self, meta: &Object<'_>) {
         let spawn = meta.child("source").child("subagent").child("thread_spawn");
         let parent = meta.text("forked_from_id").or_else(|| spawn.text("parent_thread_id"));
+        self.provider = meta.text("model_provider").unwrap_or_default();
         self.has_parent |= parent.is_some();
         self.thread.recording.lineage.extend(meta.text("id").into_iter().chain(parent));
         self.thread.works_in(meta.text("cwd"));

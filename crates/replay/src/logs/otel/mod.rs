@@ -16,6 +16,7 @@ use serde_json::Value;
 use super::Thread;
 use super::call::LoggedCall;
 use super::values::{first, list, parse, string, text, tokens, usage};
+use crate::cost::names::served_by;
 use crate::schema::Usage;
 use spans::{Span, Spans};
 
@@ -169,8 +170,10 @@ fn add(call: &ModelSpan<'_>, previous: Option<&ModelSpan<'_>>, thread: &mut Thre
 fn logged(span: &Span) -> LoggedCall {
     let (attributes, mut call) = (&span.attributes, LoggedCall::default());
     call.key = format!("{} {:?}", attributes["gen_ai.response.id"], span.start);
-    call.recorded.model =
-        text(first(attributes, &["gen_ai.response.model", "gen_ai.request.model"]));
+    call.recorded.model = served_by(
+        string(first(attributes, &["gen_ai.provider.name", "gen_ai.system"])),
+        string(first(attributes, &["gen_ai.response.model", "gen_ai.request.model"])),
+    );
     call.recorded.time = span.start;
     call.report(usage_of(attributes));
     call

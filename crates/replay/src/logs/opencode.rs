@@ -25,6 +25,7 @@ pub(super) fn read(records: &[Object<'_>], thread: &mut Thread) -> Result<(), St
         let record = parse(record)?;
         let messages = list(record.get("messages").unwrap_or(&record));
         thread.works_in(record["info"]["directory"].as_str().map(str::to_owned));
+        let version = string(&record["info"]["version"]);
         // After an undo, the session keeps the undone messages until the next prompt.
         let first_undone = record["info"]["revert"]["messageID"].as_str();
         let is_first_undone = |it: &Value| first_undone.is_some_and(|id| it["info"]["id"] == id);
@@ -39,15 +40,15 @@ pub(super) fn read(records: &[Object<'_>], thread: &mut Thread) -> Result<(), St
                 "assistant" if info["summary"] == true => {
                     parts.retain(|part| part["type"] != "reasoning");
                     user(&parts, thread);
-                    thread.side_call(logged(info, &info["tokens"]));
+                    thread.side_call(logged(info, &info["tokens"], version));
                 }
-                "assistant" => replies(info, &parts, thread),
+                "assistant" => replies(info, &parts, version, thread),
                 role => thread.skip_unknown("message", role),
             }
         }
         for info in undone.iter().map(|message| &message["info"]) {
             if info["role"] == "assistant" {
-                thread.side_call(logged(info, &info["tokens"]));
+                thread.side_call(logged(info, &info["tokens"], version));
             }
         }
     }
@@ -73,34 +74,51 @@ fn user(parts: &[&Value], thread: &mut Thread) {
 }
 
 /// Some versions keep all the steps of a turn in one message. Each step's end then has its usage.
-fn replies(info: &Value, parts: &[&Value], thread: &mut Thread) {
+fn replies(info: &Value, parts: &[&Value], version: &str, thread: &mut Thread) {
     let is_end = |part: &&Value| part["type"] == "step-finish";
     let has_steps = parts.iter().filter(|part| is_end(part)).count() > 1;
     if !has_steps {
-        return reply(logged(info, &info["tokens"]), parts, thread);
+        return reply(logged(info, &info["tokens"], version), parts, thread);
     }
     for step in parts.split_inclusive(is_end) {
         let counts = step.last().map_or(&Value::Null, |end| &end["tokens"]);
-        reply(logged(info, counts), step, thread);
+        reply(logged(info, counts, version), step, thread);
     }
 }
 
-fn logged(info: &Value, counts: &Value) -> LoggedCall {
+fn logged(info: &Value, counts: &Value, version: &str) -> LoggedCall {
     // A fork gives each message a new id, and keeps its time.
     let key = text(&info["time"]["created"]);
     let mut call = LoggedCall { is_key_enough: !key.is_empty(), key, ..LoggedCall::default() };
     call.recorded.model = served_by(string(&info["providerID"]), string(&info["modelID"]));
     call.recorded.time = time(&call.key);
-    call.report(usage_of(counts));
+    call.report(usage_of(counts, counts_cache_twice(info, version)));
     call
 }
 
+/// Whether this version's `input` includes the cache for this message's provider, though its total
+/// does not show it.
+fn counts_cache_twice(info: &Value, version: &str) -> bool {
+    let is_claude_or_bedrock = string(&info["modelID"]).contains("claude")
+        || string(&info["providerID"]).contains("bedrock");
+    if is_claude_or_bedrock {
+        matches!(version, "1.3.4" | "1.3.5")
+    } else {
+        version.starts_with("0.")
+    }
+}
+
 /// Early versions count the reasoning in `output`, and later ones beside it. The total tells which.
-fn usage_of(counts: &Value) -> Usage {
+/// A total that is no more than `input` and the output shows that `input` includes the cache.
+fn usage_of(counts: &Value, counts_cache_twice: bool) -> Usage {
     let (read, written) = (tokens(&counts["cache"]["read"]), tokens(&counts["cache"]["write"]));
-    let input = tokens(&counts["input"]) + read + written;
+    let (input, total) = (tokens(&counts["input"]), tokens(&counts["total"]));
     let (output, reasoning) = (tokens(&counts["output"]), tokens(&counts["reasoning"]));
-    let is_apart = reasoning > output || tokens(&counts["total"]) >= input + output + reasoning;
+    let total_shows_it = [input + output, input + output + reasoning].contains(&total);
+    let includes_cache = input >= read + written && (counts_cache_twice || total_shows_it);
+    let in_total = if includes_cache && total_shows_it { input } else { input + read + written };
+    let is_apart = reasoning > output || total >= in_total + output + reasoning;
+    let input = if includes_cache { input } else { input + read + written };
     let mut usage = usage(input, read, written, if is_apart { output + reasoning } else { output });
     usage.reasoning_tokens = reasoning;
     usage

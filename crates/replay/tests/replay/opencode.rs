@@ -84,3 +84,23 @@ fn each_step_of_a_message_is_a_call_and_a_failed_request_is_none() {
     assert_eq!(outline(&recording), ["user: Look.", "model: p1({})", "result: A", "model: Seen."]);
     assert_eq!(usage(&recording), [100, 0, 2]);
 }
+
+#[test]
+fn the_cache_counts_as_input_once_whether_or_not_the_version_includes_it() {
+    for (version, model, total, input) in [
+        ("1.4.0", "claude-opus-5", Some(187), 180),
+        ("1.4.0", "claude-opus-5", Some(107), 100),
+        ("1.3.4", "claude-opus-5", Some(187), 100),
+        ("1.3.4", "gpt-5", Some(187), 180),
+        ("0.15.0", "gpt-5", None, 100),
+        ("0.15.0", "claude-opus-5", None, 180),
+    ] {
+        let mut reply = said("2", "assistant", "Hello.");
+        reply["info"]["modelID"] = model.into();
+        reply["info"]["tokens"] =
+            json!({ "total": total, "input": 100, "output": 7, "cache": { "read": 80 } });
+        let messages = [said("1", "user", "Hi."), reply];
+        let recording = read(json!({ "info": { "version": version }, "messages": messages }));
+        assert_eq!(usage(&recording), [input, 80, 7], "{version} {model}");
+    }
+}

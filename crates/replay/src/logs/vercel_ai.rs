@@ -63,11 +63,15 @@ pub(super) fn read(records: &[Object<'_>], thread: &mut Thread) -> Result<(), St
 }
 
 fn replies(parts: &[Value], thread: &mut Thread) {
-    let (mut open, mut has_results) = (None, false);
+    let marks_steps = parts.iter().any(|part| part["type"] == "step-start");
+    let (mut open, mut has_results, mut step) = (None, false, &Value::Null);
     for part in parts.iter().filter(|part| !is_bookkeeping(part)) {
         let kind = if part.is_string() { "text" } else { string(&part["type"]) };
-        // Not every version marks its steps, but what a model says after a result is a new reply.
-        if kind == "step-start" || has_results && matches!(kind, "text" | "reasoning") {
+        // Where steps are not marked, a new reply shows by speaking after a result, or by the number of
+        // its step, which version 4 gives each call.
+        let last_step = std::mem::replace(&mut step, &part["toolInvocation"]["step"]);
+        let is_next = matches!(kind, "text" | "reasoning") || step.is_number() && step != last_step;
+        if kind == "step-start" || !marks_steps && has_results && is_next {
             (open, has_results) = (None, false);
         }
         if kind == "step-start" {

@@ -136,3 +136,24 @@ fn vercel_messages_are_known_by_a_late_call_and_refused_among_those_of_chat() {
         error(json!(messages)).ends_with("message 83 is not one of the SDK's, as the others are")
     );
 }
+
+#[test]
+fn a_vercel_reply_ends_at_a_mark_or_else_with_the_number_of_its_step() {
+    let (mark, text) = (json!({ "type": "step-start" }), json!({ "type": "text", "text": "So." }));
+    let tool = |id: &str, step: u8| {
+        let call = json!({ "state": "result", "step": step, "toolCallId": id, "toolName": "stock", "args": {}, "result": id });
+        json!({ "type": "tool-invocation", "toolInvocation": call })
+    };
+    for (parts, calls_per_reply) in [
+        (json!([mark, text, tool("a", 0), text, tool("b", 0), mark, text]), &[2, 0][..]),
+        (
+            json!([tool("a", 0), tool("b", 0), tool("c", 1), text, tool("d", 2), text]),
+            &[2, 1, 1, 0],
+        ),
+    ] {
+        let messages =
+            json!([{ "role": "user", "parts": [text] }, { "role": "assistant", "parts": parts }]);
+        let calls = Vec::from_iter(read(messages).replies().map(|reply| reply.calls().count()));
+        assert_eq!(calls, calls_per_reply);
+    }
+}

@@ -12,7 +12,7 @@ use foldback_chain::Prices;
 use genai_prices::{Calculator, PriceCalculation, PriceRequest, UsageKey};
 
 use super::corrections::corrected;
-use super::names::{FAST, runs_locally};
+use super::names::{FAST, charges_as_maker, runs_locally};
 use crate::schema::Timestamp;
 
 const HOUR_MILLIS: u64 = 3_600_000;
@@ -112,6 +112,7 @@ impl List {
             return None;
         }
         if self.other.is_none()
+            && charges_as_maker(&plain.provider_id)
             && let Some(prices) = corrected(&plain.model_id, time, prompt_tokens)
         {
             return Some(prices);

@@ -35,6 +35,11 @@ pub(super) fn runs_locally(model: &str) -> bool {
     model.split_once('/').is_some_and(|(provider, _)| is_local(provider))
 }
 
+/// Whether the list gives this provider the prices of a model's maker.
+pub(super) fn charges_as_maker(provider: &str) -> bool {
+    MAKERS.contains(&provider) || provider == "azure"
+}
+
 fn is_local(provider: &str) -> bool {
     let letters: String = provider.to_lowercase().matches(char::is_alphabetic).collect();
     LOCAL.iter().any(|server| letters.contains(server))

@@ -60,6 +60,8 @@ fn a_change_of_price_that_the_list_lacks_holds_from_its_day() {
     let sol = |time, tokens| listed("gpt-5.6", time, tokens).unwrap().output;
     assert_eq!([sol("2026-11-30T23:59Z", 1_000), sol("2026-12-01T00:00Z", 1_000)], [20.0, 30.0]);
     assert_eq!(sol("2026-12-01T00:00Z", 300_000), 45.0);
+    let at_a_host = |time| listed("quicksilverpro/gpt-5.6-sol", time, 1_000).unwrap();
+    assert_eq!(at_a_host("2026-12-01T00:00Z"), at_a_host("2026-11-30T23:59Z"));
     let deepseek = listed("deepseek-chat", "2026-04-10T12:00Z", 1_000);
     assert_eq!(deepseek, Some(prices([0.28, 0.42, 0.028, 0.28])));
 }

@@ -35,7 +35,17 @@ impl Frame {
         let mut pins = BTreeMap::new();
         if self.policy.last_n().is_some() || !self.llm.inject_trace() {
             // A turn that ran under a budget has repeated none, so the last turn alone may lack some.
-            pins.extend(state.conversation.users().flat_map(pins_in));
+            for user in state.conversation.users() {
+                for record in shared_records(user.intermediate_trace()) {
+                    let Some((key, pin)) = record.key().zip(record.as_note()) else { continue };
+                    // A version that a provider refused still replaces the one before.
+                    if user.is_withheld(record.number()) {
+                        pins.remove(key);
+                    } else {
+                        pins.insert(key, &**pin);
+                    }
+                }
+            }
             pins.retain(|_, pin| pin.is_pinned());
         }
         for (key, pin) in pins_of(&self.session.options.pins) {
@@ -56,10 +66,6 @@ impl Frame {
 fn keyed_in(user: &UserMessage) -> impl DoubleEndedIterator<Item = &Record> {
     shared_records(user.intermediate_trace())
         .filter(|record| record.key().is_some() && !user.is_withheld(record.number()))
-}
-
-fn pins_in(user: &UserMessage) -> impl Iterator<Item = (&str, &Note)> {
-    keyed_in(user).filter_map(|record| Some((record.key()?, &**record.as_note()?)))
 }
 
 fn pins_of(notes: &[Note]) -> BTreeMap<&str, &Note> {

@@ -139,6 +139,25 @@ async fn a_refused_pin_is_left_out_with_its_copies_and_the_other_pins_stay() {
 }
 
 #[tokio::test]
+async fn a_refused_pin_does_not_bring_back_the_one_that_it_replaced() {
+    let model = filtered(LlmErrorKind::InvalidRequest);
+    let (chain, mut conversation) =
+        (agent(&model, Policy::default().with_last_n(0)), Conversation::new());
+    for (text, is_taken) in [("Be brief.", true), ("forbidden", false)] {
+        let turn = Turn::new(conversation, "go");
+        assert_eq!(
+            chain.run_with(&turn, RunOptions::new().pin("rules", text)).await.is_ok(),
+            is_taken
+        );
+        conversation = turn.close().await.unwrap();
+    }
+    for _ in 0..2 {
+        say(&chain, &mut conversation, "hi").await.unwrap();
+    }
+    assert!(!last_prompt(&model).concat().contains("Be brief."));
+}
+
+#[tokio::test]
 async fn an_unanswered_message_stays_in_view_unless_leaving_it_out_is_the_cure() {
     let refusal = || LlmError::new(LlmErrorKind::InvalidRequest, "no such model");
     let model = (0..4).fold(ScriptedLlm::new(), |model, _| model.fails(refusal())).says("ok");

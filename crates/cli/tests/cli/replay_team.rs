@@ -118,6 +118,12 @@ fn like_calls_of_codex_count_once_within_a_family_and_again_outside_it() {
     assert_eq!(total_of(&[&child, &parent, &fork]), json!([3, 300, 0]));
     let stranger = codex_session(json!({ "id": "s" }), &["One."]);
     assert_eq!(total_of(&[&parent, &stranger]), json!([2, 200, 0]));
+
+    let [one, other] = ["a", "b"].map(|id| {
+        let task = format!("{}Begin with {id}.", "Read it with care. ".repeat(20));
+        codex_session(json!({ "id": id, "source": source }), &[&task])
+    });
+    assert_eq!(total_of(&[&one, &other]), json!([2, 200, 0]));
 }
 
 #[test]

@@ -6,6 +6,7 @@ use foldback_chain::{PriceList, Prices};
 use genai_prices::Calculator;
 
 use super::list::List;
+use super::names::runs_locally;
 use crate::PriceListError;
 use crate::schema::{Timestamp, Usage};
 
@@ -71,10 +72,13 @@ impl PriceBook {
         let model = self.as_model.as_deref().unwrap_or(model);
         let hour_share =
             hour_tokens as f64 / usage.cache_write_tokens.max(hour_tokens).max(1) as f64;
-        let without_provider = || self.own.get(model.split_once('/')?.1);
-        let prices = match self.own.get(model).or_else(without_provider) {
+        let without_host = model.split_once('/').map(|(_, name)| name);
+        let listed = |name| self.list.prices(name, time, usage.input_tokens, hour_share);
+        let prices = match self.own.get(model).or_else(|| self.own.get(without_host?)) {
             Some(&own) => own,
-            None => self.list.prices(model, time, usage.input_tokens, hour_share)?,
+            None if runs_locally(model) => return None,
+            // Where the list does not know what the host asks, the maker's price is the best guess.
+            None => listed(model).or_else(|| listed(without_host?))?,
         };
         Some(self.multiples.applied_to(prices))
     }

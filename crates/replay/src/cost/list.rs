@@ -12,7 +12,7 @@ use foldback_chain::Prices;
 use genai_prices::{Calculator, PriceCalculation, PriceRequest, UsageKey};
 
 use super::corrections::corrected;
-use super::names::{FAST, charges_as_maker, runs_locally};
+use super::names::{FAST, charges_as_maker};
 use crate::schema::Timestamp;
 
 const HOUR_MILLIS: u64 = 3_600_000;
@@ -52,7 +52,7 @@ impl List {
         prompt_tokens: u64,
         hour_share: f64,
     ) -> Option<Prices> {
-        if model.is_empty() || runs_locally(model) {
+        if model.is_empty() {
             return None;
         }
         let (time, tokens) = (time.unwrap_or_else(Timestamp::now).get(), prompt_tokens.max(1));

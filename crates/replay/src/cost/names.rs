@@ -41,6 +41,9 @@ pub(super) fn charges_as_maker(provider: &str) -> bool {
 }
 
 fn is_local(provider: &str) -> bool {
-    let letters: String = provider.to_lowercase().matches(char::is_alphabetic).collect();
-    LOCAL.iter().any(|server| letters.contains(server))
+    let provider = provider.to_lowercase();
+    let words: Vec<_> = provider.split(|letter: char| !letter.is_alphabetic()).collect();
+    // A name may be two words, as `lm-studio` is.
+    let mut names = words.windows(1).chain(words.windows(2)).map(<[_]>::concat);
+    names.any(|name| LOCAL.contains(&name.as_str()))
 }

@@ -220,7 +220,7 @@ fn usage_that_a_sub_agent_inherits_without_its_calls_is_the_parents() {
     assert_eq!(outline(&child), ["user: Go.", "model: sh({})", "result: a"]);
     assert_eq!(usage(&child), [100, 60, 5]);
     assert_eq!(Vec::from_iter(child.side_calls().iter().filter_map(|call| call.id)), ids(&parent));
-    assert_eq!(child.lineage(), ["c", "p", "a"]);
+    assert_eq!(child.lineage(), ["c", "p"]);
 }
 
 /// The log of a thread that inherits the first `end` records of `parent`.

@@ -146,7 +146,8 @@ fn a_call_has_the_prices_of_the_provider_that_its_log_names() {
         ("cerebras", "gpt-oss-120b", "cerebras/gpt-oss-120b", Some(0.35)),
         ("groq", "openai/gpt-oss-120b", "groq/openai/gpt-oss-120b", Some(0.15)),
         ("openai", "gpt-5", "gpt-5", Some(1.25)),
-        ("our-gateway", "gpt-5", "gpt-5", Some(1.25)),
+        ("dev-llm", "gpt-5", "gpt-5", Some(1.25)),
+        ("openrouter", "gpt-5", "openrouter/gpt-5", Some(1.25)),
         ("ollama", "mistral-small", "ollama/mistral-small", None),
         ("lm-studio", "openai/gpt-oss-120b", "lm-studio/openai/gpt-oss-120b", None),
     ] {

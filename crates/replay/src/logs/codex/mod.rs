@@ -9,6 +9,7 @@
 mod ancestors;
 
 use std::collections::HashSet;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use foldback_provider::wire::{Json, Object, TranscriptBuilder, read_usage};
 use serde_json::Value;
@@ -29,6 +30,9 @@ const CONTEXT_OPENINGS: [&str; 6] = [
     "<skill>",
 ];
 
+/// Some servers count their calls, as in `call_0`, so a shorter id may be in any session.
+const SHORTEST_RANDOM_ID: usize = 20;
+
 pub(super) fn detect(record: &Object<'_>) -> bool {
     let kinds = ["session_meta", "response_item", "event_msg", "turn_context"];
     record.has("payload") && kinds.iter().any(|kind| record.is("type", kind))
@@ -46,7 +50,7 @@ pub(super) fn read(records: &[Object<'_>], thread: &mut Thread) -> Result<(), St
         instructions: String::new(),
         has_parent: false,
         has_called: false,
-        last_typed: String::new(),
+        last_typed: 0,
         provider: String::new(),
         model: String::new(),
         total: Value::Null,
@@ -76,8 +80,8 @@ struct Session<'t> {
     has_parent: bool,
     /// Whether a reply has called a tool yet.
     has_called: bool,
-    /// The start of the latest message that the user typed.
-    last_typed: String,
+    /// A hash of the latest message that the user typed.
+    last_typed: u64,
     provider: String,
     model: String,
     /// The latest cumulative usage. An event that repeats it reports no new call.
@@ -170,7 +174,7 @@ impl Session<'_> {
         let is_context = CONTEXT_OPENINGS.iter().any(|known| opening.starts_with(known));
         if message.is("role", "user") && !is_context {
             self.turn_starts.push(self.thread.messages.position());
-            self.last_typed = format!("{opening:.200}");
+            self.last_typed = BuildHasherDefault::<DefaultHasher>::new().hash_one(&opening);
         }
         self.thread.messages.push(message.json());
     }
@@ -186,7 +190,10 @@ impl Session<'_> {
                     && let Some(id) = item.text("call_id")
                 {
                     self.has_called = true;
-                    self.thread.recording.lineage.push(id);
+                    self.thread
+                        .recording
+                        .lineage
+                        .extend(Some(id).filter(|id| id.len() >= SHORTEST_RANDOM_ID));
                 }
             }
             // Some versions wrap the output in an object, which says whether the call succeeded.
@@ -233,8 +240,8 @@ impl Session<'_> {
 
     /// Some versions write a reply's usage before its items. It then opens the reply.
     ///
-    /// `place` tells the call from the session's others. An event's ranks above a record's, since a
-    /// sub-agent inherits only the events.
+    /// `place` tells the call from the session's others. Where an event and a record both report a
+    /// call, the event's is used, since a sub-agent inherits only events.
     fn report(&mut self, kind: Report, place: &str, counts: &Object<'_>, time: Option<Timestamp>) {
         let mut usage = read_usage(counts);
         if usage.input_tokens == 0 {

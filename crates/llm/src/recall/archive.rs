@@ -21,7 +21,8 @@ pub type ArchiveError = Box<dyn Error + Send + Sync>;
 #[async_trait]
 pub trait Archive: Send + Sync {
     /// The `limit` best passages for `query`, best first, each after its conversation's name. None is
-    /// from the model's own conversation, and no two have the same quote. A [`Ranking`](crate::Ranking) finds them.
+    /// from the model's own conversation, and no two have the same quote.
+    /// A [`Ranking`](crate::Ranking) finds them.
     async fn search(
         &self,
         query: &str,

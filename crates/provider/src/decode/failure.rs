@@ -26,8 +26,7 @@ const BAD_CALL: &[&str] = &[
 ];
 
 /// Signs that the server is only busy.
-const OF_LOAD: &[&str] =
-    &["rate limit", "overload", "busy", "timeout", "timed out", "try again", "retry"];
+const OF_LOAD: &[&str] = &["rate limit", "overload", "busy", "timeout", "timed out", "again later"];
 
 /// The kind that an error's code implies when the error arrives inside a successful response.
 const CODES: &[(&str, LlmErrorKind)] = &[
@@ -44,7 +43,7 @@ const CODES: &[(&str, LlmErrorKind)] = &[
 pub struct Failure {
     pub(crate) error: LlmError,
     pub(crate) complaints: Vec<Complaint>,
-    /// Whether nothing says whose fault it is: no status, code or type, and no word of the load.
+    /// Whether nothing says whose fault it is: no status, code or type, and no sign that the server is busy.
     pub(crate) is_unclassed: bool,
 }
 

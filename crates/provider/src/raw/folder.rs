@@ -84,7 +84,7 @@ pub struct RequestState {
     /// Whether the provider has refused old thinking, and so binds it whatever the model's name.
     pub(super) refuses_thinking: bool,
     pub(super) mode: Mode,
-    /// Whether the provider has found a request too long that was no longer than the client's own.
+    /// Whether the client's own request is known to be too long.
     pub(super) must_fold: bool,
 }
 

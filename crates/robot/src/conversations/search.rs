@@ -41,8 +41,11 @@ impl Conversations {
     /// words it holds, rare words counting for more, and then newest first. The words in the query's own
     /// order count as one more; where very many texts hold them all, that is looked for in the newest.
     ///
-    /// A note that several conversations have is found once. A chain's records are found once it has ended. What is withheld from prompts is never found, and
+    /// A chain's records are found once it has ended. What is withheld from prompts is never found, and
     /// a damaged conversation is left out with a warning in the log.
+    ///
+    /// Notes with the same quote count as one hit. Each conversation that has a matching pin may be loaded
+    /// to find that out.
     ///
     /// # Errors
     ///

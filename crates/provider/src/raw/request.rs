@@ -128,9 +128,14 @@ impl<'a> RawRequest<'a> {
         let end = self.items.len();
         self.replace(end..end, round.items.iter().chain(results).cloned());
         for (key, json) in &round.carried_over {
-            self.changed_members.retain(|(own, _)| own != key);
-            self.changed_members.push((key, json.clone()));
+            self.change_member(key, json.clone());
         }
+    }
+
+    /// Has `json` sent as its member `key`.
+    pub fn change_member(&mut self, key: &'static str, json: String) {
+        self.changed_members.retain(|(own, _)| *own != key);
+        self.changed_members.push((key, json));
     }
 
     /// The id of the response that it goes on from, if the provider holds its history under that.

@@ -14,8 +14,8 @@ use crate::failure::Failure;
 use crate::record::Trail;
 use crate::session::Continuation;
 
-/// A model that copies a clip in this many rounds in a row fails the request.
-const MAX_ROUNDS: usize = 4;
+/// A model that copies a clip in this many rounds in a row must then answer with no call.
+const MAX_COPIES: usize = 4;
 
 const COPIES_A_CLIP: &str = "Error: this call was not run, because a call of this reply copies text \
                              that you were shown with its middle left out. Get the whole text \
@@ -41,7 +41,7 @@ impl Exchange {
         }
         let tools = Arc::new(Offered::after_clips(&request, gap_lines));
 
-        for _ in 0..MAX_ROUNDS {
+        for copies in 1..=MAX_COPIES + 1 {
             let outgoing = Outgoing { body, tools: Arc::clone(&tools) };
             let round = match self.ask(outgoing, &request).await? {
                 Answer::Reply(round) => round,
@@ -55,10 +55,13 @@ impl Exchange {
             shared.tally.problem(REFUSED_A_CLIP.into());
             let errors = round.our_calls.iter().map(|call| ToolResult::error(call, COPIES_A_CLIP));
             request.add_round(&round, &round.answer(errors.collect()));
+            if copies == MAX_COPIES {
+                request.change_member("tool_choice", r#""none""#.into());
+            }
             body = Some(request.to_body().into());
         }
         Err(Failure::bad_gateway(
-            "the model kept copying a clip into its calls; send the whole history",
+            "the model kept copying a clip into calls that were barred; send the whole history",
         ))
     }
 

@@ -86,6 +86,37 @@ async fn a_call_that_copies_a_clip_never_reaches_the_client() {
 }
 
 #[tokio::test]
+async fn a_model_that_keeps_copying_a_clip_from_a_held_history_ends_with_an_answer() {
+    let file: String = (0..3_000).map(|line| format!("line {line}\n")).collect();
+    for streams in [true, false] {
+        let mut clip = Value::Null;
+        let provider = Provider::start(Protocol::OpenAiResponses, move |body| {
+            let output = history(body).last().and_then(|last| last.get("output"));
+            if body["tool_choice"] == "none" {
+                Say::text("I cannot write it.").into()
+            } else if body["previous_response_id"].is_string() {
+                Say::default().call("write", json!({"text": clip})).into()
+            } else if let Some(output) = output {
+                clip = output.clone();
+                Say::text("I have read it.").into()
+            } else {
+                Say::default().call("read", json!({})).into()
+            }
+        })
+        .await;
+        let mut agent = Agent::new(Protocol::OpenAiResponses, streams);
+        let url = start(builder(&provider.url)).await.1;
+        agent.step(&url, &file).await;
+        agent.step(&url, "").await;
+
+        agent.fields = json!({"input": "Write it out.", "previous_response_id": "r1"});
+        let reply = agent.step(&url, "").await;
+        assert_eq!((&*reply.text, reply.calls.len()), ("I cannot write it.", 0));
+        assert!(!reply.raw.contains("line 2999"));
+    }
+}
+
+#[tokio::test]
 async fn a_model_that_cannot_recall_is_shown_all_of_what_it_answers() {
     let document: String = (0..3_000).map(|line| format!("line {line}. ")).collect();
     let many: Vec<_> = (0..128)

@@ -23,6 +23,9 @@ const PLACEHOLDER_START: &str = "[key ";
 #[derive(Clone)]
 pub(crate) struct Secrets(Vec<String>);
 
+/// Takes credentials out of text for good. If they are too many to search for, it takes out all the text.
+pub(super) struct Redactor(Option<AhoCorasick>);
+
 impl Secrets {
     /// The client's key. It reaches a conversation when an agent prints its environment.
     pub(crate) fn in_head(head: &Parts) -> Self {
@@ -48,13 +51,7 @@ impl Secrets {
         Self(secrets)
     }
 
-    /// `piece` as it is stored.
-    pub(super) fn part(&self, piece: &RawItem<'_>) -> Part {
-        Part { number: number_of(piece), bytes: self.hide(piece.json()).into() }
-    }
-
-    /// `text` without these credentials, whole or cut short.
-    pub(super) fn hide(&self, text: &str) -> String {
+    pub(super) fn redactor(&self) -> Redactor {
         // A stand-in such as `sk-no-key-required` is made of words or numbers that any text may have.
         let is_random = |stretch: &&str| {
             stretch.contains(char::is_alphabetic)
@@ -64,8 +61,7 @@ impl Secrets {
         let finder = AhoCorasick::builder()
             .match_kind(MatchKind::LeftmostLongest)
             .build(self.each().chain(stretches));
-        let Ok(finder) = finder else { return REDACTED.into() };
-        finder.replace_all(text, &vec![REDACTED; finder.patterns_len()])
+        Redactor(finder.ok())
     }
 
     /// `text` with placeholders, which only the holder of these credentials can [undo](Self::unmask).
@@ -103,6 +99,19 @@ impl Secrets {
         // A header's value may have a scheme such as `Bearer` before its secret.
         let secrets = self.0.iter().filter_map(|secret| secret.split_whitespace().last());
         secrets.filter(|secret| secret.len() >= SHORTEST_SECRET)
+    }
+}
+
+impl Redactor {
+    /// `piece` as it is stored.
+    pub(super) fn part(&self, piece: &RawItem<'_>) -> Part {
+        Part { number: number_of(piece), bytes: self.hide(piece.json()).into() }
+    }
+
+    /// `text` without the credentials, whole or cut short.
+    pub(super) fn hide(&self, text: &str) -> String {
+        let Some(finder) = &self.0 else { return REDACTED.into() };
+        finder.replace_all(text, &vec![REDACTED; finder.patterns_len()])
     }
 }
 

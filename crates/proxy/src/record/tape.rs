@@ -15,7 +15,7 @@ use futures_util::{StreamExt, stream};
 
 use super::format::{Event, Outcome, Request, Run, number_of, runs_of};
 use super::pieces::Pieces;
-use super::secrets::Secrets;
+use super::secrets::{Redactor, Secrets};
 use super::trail::{Last, link_of_response};
 use super::{Recorder, Trail, Write, event_part};
 use crate::credential::User;
@@ -40,7 +40,7 @@ pub(crate) struct Tape {
 pub(crate) struct Awaited {
     recorder: Arc<Recorder>,
     user: User,
-    secrets: Secrets,
+    redactor: Redactor,
     trail: Trail,
     protocol: Protocol,
     /// The request without its history.
@@ -71,7 +71,8 @@ impl Tape {
     ) -> Awaited {
         let after = || Trail::after(self.user, &sent.continues().unwrap_or_default());
         let trail = self.trail.get_or_insert_with(after).clone();
-        let (pieces, secrets) = (Pieces::of(sent), self.secrets.and_in_body(sent.members()));
+        let pieces = Pieces::of(sent);
+        let redactor = self.secrets.and_in_body(sent.members()).redactor();
         let mut last = trail.last();
         let age = |last: &Last| Duration::from_millis(time.get().saturating_sub(last.time.get()));
         // An older one may expire before this is stored.
@@ -94,12 +95,12 @@ impl Tape {
         };
         let new = new_in(&request.body, &pieces.all).chain(new_in(&request.history, history));
         let new: HashMap<_, _> = new.map(|piece| (number_of(piece), piece)).collect();
-        let mut parts: Vec<_> = new.into_values().map(|piece| secrets.part(piece)).collect();
+        let mut parts: Vec<_> = new.into_values().map(|piece| redactor.part(piece)).collect();
         parts.push(event_part(next.number, &Event::Request(request)));
         if base.is_none()
             && let Some(task) = task_in(sent.protocol(), history)
         {
-            parts.push(first_line(&secrets.hide(&task)));
+            parts.push(first_line(&redactor.hide(&task)));
         }
 
         let messages = history.len().try_into().unwrap_or(u32::MAX);
@@ -123,7 +124,7 @@ impl Tape {
         Awaited {
             recorder: Arc::clone(&self.recorder),
             user: self.user,
-            secrets,
+            redactor,
             trail,
             protocol: sent.protocol(),
             frame: pieces.frame(),
@@ -236,7 +237,7 @@ impl Drop for Awaited {
             && let Ok(round) = self.relay.end_round(&request)
         {
             outcome.reply = round.items.iter().map(number_of).collect();
-            addition.parts.extend(round.items.iter().map(|item| self.secrets.part(item)));
+            addition.parts.extend(round.items.iter().map(|item| self.redactor.part(item)));
             let ids = self.relay.ids(&request);
             links = ids.iter().map(|id| link_of_response(self.user, id)).collect();
             if let Some(before) = self.trail.before_first_reply {

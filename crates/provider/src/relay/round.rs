@@ -1,5 +1,7 @@
 //! What one response means for the exchange that it is part of.
 
+use std::collections::HashMap;
+
 use crate::Protocol;
 use crate::decode::{Ending, Failure, Reply};
 use crate::item::usage::read_usage;
@@ -55,10 +57,15 @@ impl Round {
     /// The items that give the model these `results` for [our calls](Self::our_calls).
     pub fn answer(&self, results: Vec<ToolResult>) -> Vec<RawItem<'static>> {
         let protocol = self.protocol;
+        let mut calls = HashMap::new();
+        for item in self.items.iter().filter_map(|item| Object::parse(item.json()).ok()) {
+            if let Some(id) = item.get("call_id").filter(|id| id.is_string()) {
+                calls.entry(id.escaped()).or_insert(item);
+            }
+        }
         let special = |result: &ToolResult| {
-            let mut items = self.items.iter().filter_map(|item| Object::parse(item.json()).ok());
-            let call = items.find(|item| item.is("call_id", result.call_id().as_str()))?;
-            protocol.wire().special_result(&call, result).map(RawItem::new)
+            let call = calls.get(result.call_id().as_str())?;
+            protocol.wire().special_result(call, result).map(RawItem::new)
         };
         let (mut plain, mut items) = (Vec::new(), Vec::new());
         for result in results {
